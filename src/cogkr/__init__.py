@@ -1,0 +1,1 @@
+"""Explainable knowledge-graph reasoning."""

@@ -1,0 +1,44 @@
+"""Why a model gave an answer its score, in the graph's indices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Atom = tuple[int, int | str, int | str]
+"""(stored relation, head term, tail term). A term is a variable's name, or an entity's index."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`head` holds for `support` of the `groundings` of `body`; `confidence` is that share, smoothed."""
+
+    head: Atom
+    body: tuple[Atom, ...]
+    support: int
+    groundings: int
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Stored facts (ids in the graph, in path order) that together speak for the answer."""
+
+    weight: float
+    facts: tuple[int, ...]
+    rule: Rule | None = None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Weighted evidence, strongest first. Weights are shares of the whole: they are positive and sum to at most 1.
+
+    `basis` is "reasoning" when the evidence produced the score, "prior" when the score rests on no stored path or
+    rule, and "post-hoc" when the evidence was found afterwards. `subgraph` weighs every fact between the head and
+    the answer that the score drew on, and `shares` splits the score among a fused model's members.
+    """
+
+    basis: Literal["reasoning", "prior", "post-hoc"]
+    evidence: tuple[Evidence, ...] = ()
+    subgraph: dict[int, float] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)

@@ -1,0 +1,65 @@
+"""The interface that every method implements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import torch
+
+from cogkr.core.explanation import Explanation
+from cogkr.core.query import Query
+from cogkr.core.scores import Scores
+from cogkr.graph import Graph
+
+if TYPE_CHECKING:
+    from cogkr.core.stage import Stage, TrainingSet
+
+
+class Model(torch.nn.Module, ABC):
+    """Weights that score answers over a graph.
+
+    The graph is an argument, and may differ from the one trained on: entities with an index of `num_entities` or
+    more are new to the model, and must still get a finite score. The relations are always those trained on.
+    """
+
+    name: ClassVar[str]
+    Config: ClassVar[type]
+    """A frozen dataclass of bool, int, float and str settings, each with a default."""
+
+    def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
+        super().__init__()
+        self.config = config
+        self.num_entities = num_entities
+        self.num_relations = num_relations
+
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        """The settings that follow from the graph's statistics and the time budget."""
+        return {}
+
+    @abstractmethod
+    def stages(self, data: TrainingSet) -> list[Stage]:
+        """The phases of training, in order."""
+
+    @abstractmethod
+    def score(self, graph: Graph, query: Query) -> Scores:
+        """Log-probability-like scores. A row's scores depend on nothing but the graph, the weights and that row."""
+
+    @abstractmethod
+    def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
+        """The evidence for one answer to a query of one row."""
+
+    def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray] | None:
+        """The nodes of each row's cognitive graph, as distinct (rows, entities). None for a method that has none."""
+        return None
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """A copy of everything that was learned."""
+        return {key: value.numpy().copy() for key, value in self.state_dict().items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Take back what `arrays` gave."""
+        self.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})

@@ -1,0 +1,81 @@
+"""Ranks of true answers: the measure under validation and evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cogkr.core.model import Model
+from cogkr.core.query import Query
+from cogkr.core.scores import Scores
+from cogkr.errors import CogKRError
+from cogkr.graph import Graph
+
+_MAX_BATCH = 256
+_MAX_CELLS = 1 << 23
+
+
+def checked_scores(model: Model, graph: Graph, query: Query) -> Scores:
+    """`model.score`, with indices checked before it and NaN refused after it."""
+    query.check(graph)
+    scores = model.score(graph, query)
+    if scores.has_nan():
+        raise CogKRError("the model gave a NaN score: its training diverged; train it again with a lower learning_rate")
+    return scores
+
+
+def batch_size(graph: Graph) -> int:
+    """Queries to score at once, so that a dense batch of scores stays small."""
+    return int(np.clip(_MAX_CELLS // max(graph.num_entities, 1), 8, _MAX_BATCH))
+
+
+def batches(graph: Graph, triples: np.ndarray) -> Iterator[tuple[Query, np.ndarray, np.ndarray]]:
+    """Ask each distinct (head, relation) of directed `triples` once: (query, which triples, their query rows)."""
+    slots, row_of = np.unique(triples[:, 1].astype(np.int64) << 32 | triples[:, 0], return_inverse=True)
+    order = np.argsort(row_of, kind="stable")
+    size = batch_size(graph)
+    bounds = np.searchsorted(row_of[order], np.arange(0, len(slots) + size, size))
+    for index, start in enumerate(range(0, len(slots), size)):
+        chunk, chosen = slots[start : start + size], order[bounds[index] : bounds[index + 1]]
+        yield Query.of(chunk & 0xFFFFFFFF, chunk >> 32), chosen, row_of[chosen] - start
+
+
+def rank_answers(
+    scores: Scores,
+    query: Query,
+    rows: np.ndarray,
+    answers: np.ndarray,
+    known: Graph | None,
+    allowed: np.ndarray | None = None,
+) -> np.ndarray:
+    """The rank of each (row, answer) among the `allowed` entities, ties taking their mean rank.
+
+    The row's other answers in `known` are left out; without `known`, ranks are raw.
+    """
+    own = scores.at(rows, answers)
+    above, level = scores.compare(rows, own, allowed)
+    ranks = 1 + above + (level - (1 if allowed is None else allowed[answers])) / 2
+    if known is not None:
+        which, places = known.answers(query.heads[rows], query.relations[rows])
+        others = known.edges.target[places]
+        rivals = (others != answers[which]) & (True if allowed is None else allowed[others])
+        which, values = which[rivals], scores.at(rows[which[rivals]], others[rivals])
+        ranks -= np.bincount(which, (values > own[which]) + (values == own[which]) / 2, len(rows))
+    return ranks
+
+
+def rank_triples(
+    model: Model, graph: Graph, triples: np.ndarray, known: Graph | None, allowed: np.ndarray | None = None
+) -> np.ndarray:
+    """The rank of each directed triple's target when `model` reasons over `graph`. Filtering follows scoring."""
+    ranks = np.empty(len(triples))
+    for query, chosen, rows in batches(graph, triples):
+        scores = checked_scores(model, graph, query)
+        ranks[chosen] = rank_answers(scores, query, rows, triples[chosen, 2], known, allowed)
+    return ranks
+
+
+def metrics(ranks: np.ndarray) -> dict[str, float]:
+    hits = {f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 5, 10)}
+    return {"mrr": float(np.mean(1 / ranks)), **hits, "mean_rank": float(np.mean(ranks)), "queries": len(ranks)}

@@ -1,0 +1,94 @@
+"""What a method tells the trainer: its stages, and the data that they learn from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cogkr.core.model import Model
+from cogkr.core.query import Query
+from cogkr.data.dataset import no_facts
+from cogkr.graph import Graph
+from cogkr.graph.graph import directed
+
+_TARGET_SHARE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The graph to learn from, validation facts that are not in it, and the relations to favour, if any."""
+
+    graph: Graph
+    valid: np.ndarray = field(default_factory=no_facts)
+    targets: tuple[int, ...] = ()
+    seed: int = 0
+
+    @cached_property
+    def known(self) -> Graph:
+        """Every true fact that training may know of: the filter for validation."""
+        return self.graph.with_facts(self.valid)
+
+    @cached_property
+    def pairs_unlinked(self) -> bool:
+        """Whether held-out pairs are never directly linked, though stored pairs often have a second link.
+
+        Training must then hide all of a pair's links, or it would lean on evidence that no real query has.
+        """
+        facts = self.graph.facts[:: max(1, len(self.graph) // 5000)]
+        links = np.bincount(self.graph.between(facts[:, 0], facts[:, 2])[0], minlength=len(facts))
+        expected = np.mean(links > 1) * len(self.valid)
+        found = len(np.unique(self.graph.between(self.valid[:, 0], self.valid[:, 2])[0]))
+        return bool(expected >= 10 and found < 0.02 * expected)
+
+    @cached_property
+    def _target_facts(self) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.graph.facts[:, 1], self.targets))
+
+    def sample(self, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Random training facts, each in a random direction: directed triples int64 [size, 3], and fact ids."""
+        ids = rng.integers(len(self.graph), size=size)
+        if len(self._target_facts):
+            ids = np.where(rng.random(size) < _TARGET_SHARE, rng.choice(self._target_facts, size), ids)
+        both = directed(self.graph.facts[ids].astype(np.int64))
+        return both[np.arange(size) + size * rng.integers(2, size=size)], ids
+
+    def query(self, triples: np.ndarray, ids: np.ndarray) -> Query:
+        """The queries that `sample` drew, each with its own fact hidden."""
+        heads, relations, tails = triples.T
+        hidden = self.graph.between(heads, tails) if self.pairs_unlinked else (np.arange(len(ids)), ids)
+        return Query.of(heads, relations, hidden)
+
+
+class Stage(ABC):
+    """One phase of training. The trainer owns the clock, validation and checkpoints."""
+
+    name: str
+    model: Model
+    """What the stage trains. The trainer validates this model, and leaves it in its best state."""
+    share: float = 1.0
+    """Its part of the time, relative to the other stages. Time that it leaves goes to those after it."""
+    max_steps: int | None = None
+    """Steps past which it gains nothing."""
+    validated: bool = True
+    """False for a stage whose last state is always the one to keep."""
+
+    @abstractmethod
+    def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
+        """Do a short piece of work (well under a second), at `progress` from 0 to 1: (loss, queries trained on).
+
+        All randomness comes from `rng`.
+        """
+
+    def finish(self) -> None:  # noqa: B027
+        """Called once after the last step."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What resuming needs beyond the model's own arrays, such as an optimiser's moments."""
+        return {}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:  # noqa: B027
+        """Take back what `arrays` gave."""

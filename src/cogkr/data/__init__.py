@@ -1,0 +1,1 @@
+"""Readers, writers, splitting and named benchmarks. No torch."""

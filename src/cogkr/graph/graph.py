@@ -1,0 +1,141 @@
+"""Facts as adjacency arrays, with an inverse edge for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from cogkr.errors import CogKRError
+
+T = TypeVar("T")
+
+
+class Edges(NamedTuple):
+    """Each entity's outgoing edges, sorted by (relation, target). Kernels take this tuple whole.
+
+    Relations are directed here: stored relation r is 2r forwards and 2r + 1 backwards, so `d ^ 1` inverts d.
+    """
+
+    offsets: np.ndarray  # int64 [entities + 1]
+    relation: np.ndarray  # int32 [2 * facts], directed
+    target: np.ndarray  # int32 [2 * facts]
+    fact: np.ndarray  # int32 [2 * facts], the row of `Graph.facts` that the edge stands for
+
+
+def directed(facts: np.ndarray, direction: str = "both") -> np.ndarray:
+    """Stored facts [n, 3] as (source, directed relation, target) rows: forwards ("tail"), backwards ("head") or both."""
+    forwards = facts * np.array([1, 2, 1], facts.dtype)
+    backwards = forwards[:, ::-1] + np.array([0, 1, 0], facts.dtype)
+    return np.concatenate({"tail": [forwards], "head": [backwards], "both": [forwards, backwards]}[direction])
+
+
+def stored(triples: np.ndarray) -> np.ndarray:
+    """The inverse of `directed`: each row in the direction in which its fact is stored."""
+    facts = np.where(triples[:, 1:2] & 1, triples[:, ::-1], triples)
+    facts[:, 1] >>= 1
+    return facts
+
+
+def ragged_range(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ranges [start, stop) end to end: for each element, which range it came from, and its value."""
+    counts = stops - starts
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return rows, np.arange(len(rows)) + (starts - (np.cumsum(counts) - counts))[rows]
+
+
+def row_offsets(rows: np.ndarray, count: int) -> np.ndarray:
+    """Where each of `count` rows starts in a list that is sorted by row: int64 [count + 1]."""
+    return np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])
+
+
+class Graph:
+    """An immutable set of facts over entity and relation indices.
+
+    `facts` is int32 [n, 3] of (head, relation, tail), distinct and sorted. A fact's id is its row.
+    """
+
+    def __init__(self, facts: np.ndarray, num_entities: int, num_relations: int) -> None:
+        if 2 * num_relations * num_entities**2 >= 2**63:
+            raise CogKRError(
+                f"{num_entities:,} entities with {num_relations:,} relations are past the limit: "
+                "entities x entities x relations must stay under 2^62"
+            )
+        facts = np.asarray(facts).reshape(-1, 3)
+        if len(facts) and (facts.min() < 0 or (facts.max(0) >= (num_entities, num_relations, num_entities)).any()):
+            raise CogKRError("a fact names an entity or a relation outside the graph")
+        self.num_entities = num_entities
+        self.num_relations = num_relations
+        keys = self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2])
+        keys.sort()
+        self._fact_keys = keys[np.diff(keys, prepend=-1) > 0]
+        self.facts = np.empty((len(self._fact_keys), 3), np.int32)
+        slots, self.facts[:, 2] = np.divmod(self._fact_keys, max(num_entities, 1))
+        self.facts[:, 0], self.facts[:, 1] = np.divmod(slots >> 1, max(num_relations, 1))
+        self._derived: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.facts)
+
+    def _key(self, sources: np.ndarray, relations: np.ndarray, targets: np.ndarray | int) -> np.ndarray:
+        return (sources.astype(np.int64) * (2 * self.num_relations) + relations) * self.num_entities + targets
+
+    @cached_property
+    def edges(self) -> Edges:
+        heads, relations, tails = self.facts.T
+        backwards = self._key(tails, 2 * relations + 1, heads)
+        by_tail = np.argsort(backwards).astype(np.int32)
+        # Both halves are sorted now, so the stable sort is one merge.
+        order = np.argsort(np.concatenate([self._fact_keys, backwards[by_tail]]), kind="stable")
+        return Edges(
+            row_offsets(heads, self.num_entities) + row_offsets(tails, self.num_entities),
+            np.concatenate([2 * relations, 2 * relations[by_tail] + 1])[order],
+            np.concatenate([tails, heads[by_tail]])[order],
+            np.concatenate([np.arange(len(self), dtype=np.int32), by_tail])[order],
+        )
+
+    @cached_property
+    def degree(self) -> np.ndarray:
+        """Edges at each entity, in both directions: int64 [entities]."""
+        return np.diff(self.edges.offsets)
+
+    @cached_property
+    def _edge_slots(self) -> np.ndarray:
+        sources = np.repeat(np.arange(self.num_entities), self.degree)
+        return sources * (2 * self.num_relations) + self.edges.relation
+
+    def find(self, facts: np.ndarray) -> np.ndarray:
+        """The id of each stored-direction fact [n, 3], or -1 where the graph lacks it."""
+        if not len(self):
+            return np.full(len(facts), -1)
+        keys = self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2])
+        ids = np.minimum(np.searchsorted(self._fact_keys, keys), len(self) - 1)
+        inside = (facts < (self.num_entities, self.num_relations, self.num_entities)).all(1)
+        return np.where(inside & (self._fact_keys[ids] == keys), ids, -1)
+
+    def answers(self, heads: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The edges that answer each (head, directed relation): their query rows, and their places in `edges`."""
+        slots = heads.astype(np.int64) * (2 * self.num_relations) + relations
+        return ragged_range(np.searchsorted(self._edge_slots, slots), np.searchsorted(self._edge_slots, slots + 1))
+
+    def between(self, sources: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The facts that link each pair, in either direction: their pair rows, and their ids."""
+        swap = self.degree[sources] > self.degree[targets]
+        near, far = np.where(swap, targets, sources), np.where(swap, sources, targets)
+        rows, places = ragged_range(self.edges.offsets[near], self.edges.offsets[near + 1])
+        linked = self.edges.target[places] == far[rows]
+        return rows[linked], self.edges.fact[places[linked]]
+
+    def without(self, fact_ids: np.ndarray) -> Graph:
+        return Graph(np.delete(self.facts, fact_ids, axis=0), self.num_entities, self.num_relations)
+
+    def with_facts(self, facts: np.ndarray) -> Graph:
+        return Graph(np.concatenate([self.facts, facts]), self.num_entities, self.num_relations)
+
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        """A structure computed from this graph once, and kept for as long as the graph lives."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        return self._derived[key]

@@ -1,0 +1,1 @@
+"""Reasoners over a cognitive graph: a small subgraph grown for each query."""

@@ -1,0 +1,1 @@
+"""Single-step methods: a score function over embeddings."""

@@ -1,0 +1,1 @@
+"""Mined path rules."""
