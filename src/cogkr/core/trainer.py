@@ -1,0 +1,213 @@
+"""Runs a model's stages within a budget, with validation and checkpoints."""
+
+from __future__ import annotations
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cogkr.core.model import Model
+from cogkr.core.stage import Stage, TrainingSet
+from cogkr.core.validation import Validator
+from cogkr.errors import CogKRError
+
+DEFAULT_CAP = 600.0
+"""Seconds that training takes at most when it is given no budget."""
+CHECKPOINT_SECONDS = 20.0
+_REPORT_SECONDS = 0.25
+_EVEN_CHECKS = np.linspace(0, 1, 9)[1:-1]
+_PLATEAU_CHECKS = np.geomspace(0.005, 1, 17)[:-1]
+_VALIDATION_SHARE = 0.004  # of a stage's time, for each check
+_PATIENCE = 3
+_COOLDOWN = 0.3  # after a plateau, the learning rate winds down over this share of the time already spent
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    fraction: float  # of the whole run
+    seconds_left: float  # an estimate; for a run that may stop on a plateau, an upper bound
+    steps: int
+    loss: float
+    queries_per_second: float
+    valid_mrr: float | None
+
+
+@dataclass
+class StageRecord:
+    """How one stage went. `curve` holds [seconds, steps, validation MRR] for each check."""
+
+    name: str
+    steps: int = 0
+    queries: int = 0
+    seconds: float = 0.0
+    progress: float = 0.0
+    curve: list[list[float]] = field(default_factory=list)
+    still_improving: bool = False
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`weights` is the best model so far, for `Model.restore`. `state` (JSON) and `arrays` serve only to resume."""
+
+    weights: Mapping[str, np.ndarray]
+    state: Mapping[str, Any]
+    arrays: Mapping[str, np.ndarray]
+
+
+class Trainer:
+    """Trains `model` in place.
+
+    `seconds` bounds the run and `steps` each stage. With `steps` alone the result does not depend on the clock. With
+    neither, each stage stops on a plateau, within `DEFAULT_CAP` in all. Ctrl-C takes a checkpoint, then raises.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        data: TrainingSet,
+        seconds: float | None = None,
+        steps: int | None = None,
+        on_progress: Callable[[Progress], None] | None = None,
+        on_checkpoint: Callable[[Checkpoint], None] | None = None,
+    ) -> None:
+        self.model, self.data, self.steps = model, data, steps
+        self.on_progress, self.on_checkpoint = on_progress, on_checkpoint
+        self.until_plateau = seconds is None and steps is None
+        self.started = time.monotonic()
+        self.deadline = self.started + (DEFAULT_CAP if self.until_plateau else math.inf if seconds is None else seconds)
+        self.next_checkpoint = self.started + CHECKPOINT_SECONDS
+        self.rng = np.random.default_rng(data.seed)
+        self.records: list[StageRecord] = []
+        self.interrupted = False
+
+    def run(self, resume: Checkpoint | None = None, warm: bool = False) -> list[StageRecord]:
+        """Train, going on from `resume` if given. `warm` says that the model is trained already: it is the one to beat."""
+        if resume:
+            self.model.restore(resume.weights)
+            self.records = [StageRecord(**record) for record in resume.state["records"]]
+            self.rng.bit_generator.state = resume.state["rng"]
+        stages = self.model.stages(self.data)
+        self.shares = np.array([stage.share for stage in stages]) / sum(stage.share for stage in stages)
+        del stages[: max(len(self.records) - 1, 0)]
+        with self._deferred_interrupt():
+            while stages:
+                stage = stages.pop(0)  # so that a finished stage's optimiser is freed
+                validator = Validator(stage.model, self.data)
+                if resume:
+                    _restore(stage, validator, resume)
+                else:
+                    self.records.append(StageRecord(stage.name))
+                self._run_stage(stage, validator, warm and not resume)
+                resume = None
+        return self.records
+
+    def _run_stage(self, stage: Stage, validator: Validator, warm: bool) -> None:
+        record, index = self.records[-1], len(self.records) - 1
+        begun = now = reported = time.monotonic()
+        earlier = record.seconds
+        # Progress runs linearly in time from (start, floor) to (end, 1), unless the steps run out sooner.
+        remaining = self.shares[index] * max(1 - record.progress, 1e-3)
+        span = (self.deadline - now) * remaining / (remaining + self.shares[index + 1 :].sum())
+        start, floor, end = now, record.progress, now + span
+        limit = min(self.steps or math.inf, stage.max_steps or math.inf)
+        validated = stage.validated and len(self.data.valid) > 0
+        schedule = _PLATEAU_CHECKS if self.until_plateau else _EVEN_CHECKS
+        checks = [mark for mark in schedule if mark > floor and validated]
+        mrr, loss, check_seconds = None, 0.0, 0.0
+        if warm and validated:
+            mrr = validator.check(span * _VALIDATION_SHARE)
+
+        while record.progress < 1:
+            step_loss, queries = stage.step(self.rng, record.progress)
+            if not math.isfinite(step_loss):
+                raise CogKRError(f"training of the {stage.name} diverged; set a lower learning_rate")
+            loss += (step_loss - loss) * (0.02 if loss else 1)
+            record.steps += 1
+            record.queries += queries
+            now = time.monotonic()
+            record.seconds = earlier + now - begun
+            timed = floor + (1 - floor) * (now - start) / max(end - check_seconds - start, 1e-9)
+            record.progress = float(min(1, max(record.progress, timed, record.steps / limit)))
+
+            if (checks and record.progress >= checks[0]) or (validated and record.progress == 1):
+                checks = [mark for mark in checks if mark > record.progress]
+                first = not len(validator.best)
+                mrr = validator.check(span * _VALIDATION_SHARE)
+                record.curve.append([record.seconds, record.steps, mrr])
+                check_seconds = 0.0 if first else time.monotonic() - now
+                if self.until_plateau and validator.stale >= _PATIENCE and record.progress < 1:
+                    start, floor, checks = time.monotonic(), record.progress, []
+                    end = min(end, start + check_seconds + _COOLDOWN * record.seconds)
+            if self.on_progress and (now - reported > _REPORT_SECONDS or record.progress == 1):
+                reported = now
+                self.on_progress(self._progress(loss, mrr))
+            if self.on_checkpoint and (self.interrupted or now > self.next_checkpoint):
+                self.on_checkpoint(self._checkpoint(stage, validator))
+                self.next_checkpoint = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - now))
+            if self.interrupted:
+                raise KeyboardInterrupt
+
+        if validator.best_state:
+            stage.model.restore(validator.best_state)
+        stage.finish()
+        cut_short = end == begun + span and record.steps != stage.max_steps
+        record.still_improving = bool(validated and cut_short and validator.stale < 2)
+
+    def _progress(self, loss: float, mrr: float | None) -> Progress:
+        record, index = self.records[-1], len(self.records) - 1
+        fraction = float(self.shares[:index].sum() + self.shares[index] * record.progress)
+        now = time.monotonic()
+        left = min(max(self.deadline - now, 0), (now - self.started) * (1 - fraction) / max(fraction, 1e-9))
+        return Progress(record.name, fraction, left, record.steps, loss, record.queries / record.seconds, mrr)
+
+    def _checkpoint(self, stage: Stage, validator: Validator) -> Checkpoint:
+        current = stage.model.arrays()
+        if validator.best_state:
+            stage.model.restore(validator.best_state)
+        weights = self.model.arrays()
+        stage.model.restore(current)
+        state = {
+            "records": [asdict(record) for record in self.records],
+            "rng": self.rng.bit_generator.state,
+            "stale": validator.stale,
+        }
+        arrays = {f"current.{key}": value for key, value in current.items()}
+        arrays |= {f"stage.{key}": value for key, value in stage.arrays().items()}
+        return Checkpoint(weights, state, {**arrays, "best": validator.best, "last_gain": validator.last_gain})
+
+    @contextmanager
+    def _deferred_interrupt(self) -> Iterator[None]:
+        """Let Ctrl-C wait for the end of a step, so that a checkpoint never holds half an update. A second one raises."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+
+        def defer(*_: object) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, previous)
+
+        previous = signal.signal(signal.SIGINT, defer)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+
+def _restore(stage: Stage, validator: Validator, checkpoint: Checkpoint) -> None:
+    def part(prefix: str) -> dict[str, np.ndarray]:
+        return {key.removeprefix(prefix): value for key, value in checkpoint.arrays.items() if key.startswith(prefix)}
+
+    validator.best, validator.last_gain = checkpoint.arrays["best"], checkpoint.arrays["last_gain"]
+    validator.stale = checkpoint.state["stale"]
+    if len(validator.best):
+        validator.best_state = stage.model.arrays()
+    stage.model.restore(part("current."))
+    stage.restore(part("stage."))

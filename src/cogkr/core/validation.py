@@ -1,0 +1,59 @@
+"""Validation during training: the best state so far, and whether training still gains."""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+
+from cogkr.core.model import Model
+from cogkr.core.ranking import rank_triples
+from cogkr.core.stage import TrainingSet
+from cogkr.graph.graph import directed
+
+_MAX_QUERIES = 2048
+_CHUNK = 128
+
+
+class Validator:
+    """Ranks one fixed sample of validation queries, so that any two checks can be compared pair by pair."""
+
+    def __init__(self, model: Model, data: TrainingSet) -> None:
+        self.model = model
+        self.data = data
+        self.triples = np.random.default_rng(data.seed).permutation(directed(data.valid))[:_MAX_QUERIES]
+        self.best_state: dict[str, np.ndarray] = {}
+        self.best = np.empty(0)  # reciprocal ranks of the best check
+        self.last_gain = np.empty(0)  # those of the last check that was a clear gain
+        self.stale = 0  # checks since that one
+
+    def check(self, allowance: float) -> float:
+        """Validate the model, and keep its state if it is the best. The first check sizes the sample to `allowance`."""
+        ranks = self._ranks(self.triples[: len(self.best)]) if len(self.best) else self._first_ranks(allowance)
+        current = 1 / ranks
+        if not len(self.best) or _clearly_above(current, self.last_gain):
+            self.last_gain, self.stale = current, 0
+        else:
+            self.stale += 1
+        # Within the sample's noise the later state wins: it has seen more data, at a lower learning rate.
+        if not len(self.best) or not _clearly_above(self.best, current):
+            self.best_state = self.model.arrays()
+        if not len(self.best) or current.mean() > self.best.mean():
+            self.best = current
+        return float(current.mean())
+
+    def _ranks(self, triples: np.ndarray) -> np.ndarray:
+        return rank_triples(self.model, self.data.graph, triples, self.data.known)
+
+    def _first_ranks(self, allowance: float) -> np.ndarray:
+        ranks = self._ranks(self.triples[:_CHUNK])  # off the clock, as it may compile kernels
+        deadline = time.monotonic() + allowance
+        while len(ranks) < len(self.triples) and time.monotonic() < deadline:
+            ranks = np.append(ranks, self._ranks(self.triples[len(ranks) : len(ranks) + _CHUNK]))
+        return ranks
+
+
+def _clearly_above(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether the mean paired difference exceeds its standard error."""
+    difference = first - second
+    return bool(difference.mean() > difference.std() / np.sqrt(len(difference)))
