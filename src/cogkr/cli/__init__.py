@@ -1,1 +1,29 @@
-"""The command line."""
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from __future__ import annotations
+
+import logging
+
+from cogkr.errors import CogKRError
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from cogkr.cli.output import note
+
+        note(record.getMessage())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command, then exit: 0 on success, 2 on a user's mistake, 130 on Ctrl-C."""
+    from cogkr.cli.app import app
+    from cogkr.cli.output import note
+
+    logger = logging.getLogger("cogkr")
+    logger.handlers, logger.propagate = [_Notes()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="cogkr")
+    except (CogKRError, OSError) as error:
+        note(f"error: {error}")
+        raise SystemExit(2) from None

@@ -1,0 +1,5 @@
+"""`python -m cogkr` runs the command."""
+
+from cogkr.cli import main
+
+main()

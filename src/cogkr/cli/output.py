@@ -1,0 +1,31 @@
+"""Results go to standard output, and notes to standard error. Names are never read as markup or control codes."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from cogkr.tasks import text
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(columns: Mapping[str, Sequence[Any]]) -> None:
+    print(text.table(columns))
+
+
+def print_fields(fields: Mapping[str, Any]) -> None:
+    """One name and its value to a line."""
+    print(text.table({"name": list(fields), "value": [text.cell(value) for value in fields.values()]}, header=False))
+
+
+def note(message: str) -> None:
+    print("\n".join(map(text.printable, message.split("\n"))), file=sys.stderr, flush=True)
