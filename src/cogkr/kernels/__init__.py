@@ -1,1 +1,1 @@
-"""Array kernels. Each fused CPU form has a plain torch form, which is its test oracle."""
+"""Small functions over arrays, compiled by Numba, and the autograd wrappers around them."""

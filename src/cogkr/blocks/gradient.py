@@ -1,0 +1,104 @@
+"""Training by gradient descent: embeddings with row-wise updates, and the stage that runs Adam."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import platform
+from abc import abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+from cogkr.core.model import Model
+from cogkr.core.stage import Stage, TrainingSet
+from cogkr.kernels.optimizer import adam_rows
+
+_BETAS = (0.9, 0.999)
+_WARMUP_STEPS = 30
+
+
+def training_dtype() -> torch.dtype:
+    """The type for matrix products in training: bfloat16 where the processor has it. Scoring is always float32."""
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def reuse_freed_memory() -> None:
+    """Keep glibc from handing large temporaries back to the system, which costs a page fault for every 4 kB reused."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 1 << 28)
+
+
+class Embedding(torch.nn.Module):
+    """Vectors whose gradient and update cost only as much as the rows that a batch took."""
+
+    def __init__(self, count: int, width: int, scale: float) -> None:
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.empty(count, width).normal_(std=scale), requires_grad=False)
+        self._taken: list[tuple[np.ndarray, torch.Tensor]] = []
+
+    def forward(self, ids: np.ndarray) -> torch.Tensor:
+        """The vectors [n, width] of `ids`. An id past the last is an entity new to the model, and gets zeros."""
+        new = ids >= len(self.weight)
+        rows = self.weight.index_select(0, torch.from_numpy(np.where(new, 0, ids)))
+        if new.any():
+            rows[torch.from_numpy(new)] = 0
+        if torch.is_grad_enabled():
+            self._taken.append((ids, rows.requires_grad_()))
+        return rows
+
+    def take_gradient(self) -> tuple[np.ndarray, torch.Tensor]:
+        """The (ids, gradients) of the rows taken since the last call. An id may repeat."""
+        taken, self._taken = self._taken, []
+        ids = [ids for ids, rows in taken if rows.grad is not None]
+        grads = [rows.grad for _, rows in taken if rows.grad is not None]
+        return np.concatenate([np.empty(0, np.int64), *ids]), torch.cat([self.weight[:0], *grads])
+
+
+class GradientStage(Stage):
+    """Adam on `loss`, with a short warm-up and a learning rate that falls linearly to zero."""
+
+    def __init__(
+        self, model: Model, data: TrainingSet, learning_rate: float, weight_decay: float = 0.0, l2: float = 0.0
+    ) -> None:
+        reuse_freed_memory()
+        self.model, self.data = model, data
+        self.learning_rate, self.weight_decay, self.l2 = learning_rate, weight_decay, l2
+        self.parameters = dict(model.named_parameters())
+        self.embeddings = {f"{key}.weight": part for key, part in model.named_modules() if isinstance(part, Embedding)}
+        self.moments = {key: np.zeros((2, *value.shape), np.float32) for key, value in self.parameters.items()}
+        self.updates = 0
+
+    @abstractmethod
+    def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
+        """The loss of one random batch, and how many queries it held."""
+
+    def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
+        loss, queries = self.loss(rng)
+        loss.backward()
+        self.updates += 1
+        rate = self.learning_rate * min(1 - progress, self.updates / _WARMUP_STEPS)
+        unbiased = rate * math.sqrt(1 - _BETAS[1] ** self.updates) / (1 - _BETAS[0] ** self.updates)
+        rates = np.array([unbiased, 1 - rate * self.weight_decay, self.l2, *_BETAS], np.float32)
+        for key, parameter in self.parameters.items():
+            weights = parameter.detach().numpy().reshape(-1, parameter.shape[-1])
+            if key in self.embeddings:
+                ids, grad = self.embeddings[key].take_gradient()
+            elif parameter.grad is None:
+                continue
+            else:
+                ids, grad, parameter.grad = np.arange(len(weights)), parameter.grad.contiguous(), None
+            grads = grad.numpy().reshape(-1, weights.shape[1])
+            adam_rows(ids, grads, weights, self.moments[key].reshape(2, *weights.shape), rates)
+        return loss.item(), queries
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {**self.moments, "updates": np.array([self.updates])}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.updates = int(arrays["updates"][0])
+        for key, moments in self.moments.items():
+            moments[:] = arrays[key]

@@ -1,0 +1,91 @@
+"""CogKR's System 2 (Equations 2, 4 and 5): a GRU message along each edge, averaged at its destination."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+from cogkr.kernels.expansion import column_bounds
+from cogkr.kernels.jit import serial, threaded
+from cogkr.kernels.simd import LANES, add_to, load, sigmoid, store, zeros
+from cogkr.kernels.table import Table
+
+
+@serial
+def _messages(first: int, last: int, links: tuple, values: tuple, result: np.ndarray, grads: tuple) -> None:
+    """Columns [first, last) of the mean messages into `result` or, if `grads` has rows, their gradient from it."""
+    offsets, sources, kinds = links
+    entities, relations, gates, states = values
+    d_entities, d_relations, d_gates, d_states = grads
+    width = states.shape[1]
+    for node in range(len(offsets) - 1):
+        share = np.float32(1 / (offsets[node + 1] - offsets[node]))
+        for r in range(first, last, LANES):
+            z, n = r + width, r + 2 * width
+            mean, d_r, d_z, d_n = zeros(), zeros(), zeros(), zeros()
+            for edge in range(offsets[node], offsets[node + 1]):
+                source, kind = sources[edge], kinds[edge]
+                reset = sigmoid(load(entities, node, r) + load(relations, kind, r) + load(gates, source, r))
+                update = sigmoid(load(entities, node, z) + load(relations, kind, z) + load(gates, source, z))
+                carried = load(gates, source, n)
+                new = sigmoid((load(entities, node, n) + load(relations, kind, n) + reset * carried) * 2) * 2 - 1
+                change = load(states, source, r) - new
+                mean += new + update * change
+                if len(d_entities):
+                    d_message = load(result, node, r) * share
+                    d_new = d_message * (1 - update) * (1 - new * new)
+                    d_update = d_message * change * update * (1 - update)
+                    d_reset = d_new * carried * reset * (1 - reset)
+                    d_r, d_z, d_n = d_r + d_reset, d_z + d_update, d_n + d_new
+                    add_to(d_states, source, r, d_message * update)
+                    add_to(d_gates, source, r, d_reset)
+                    add_to(d_gates, source, z, d_update)
+                    add_to(d_gates, source, n, d_new * reset)
+                    add_to(d_relations, kind, r, d_reset)
+                    add_to(d_relations, kind, z, d_update)
+                    add_to(d_relations, kind, n, d_new)
+            if len(d_entities):
+                store(d_entities, node, r, d_r)
+                store(d_entities, node, z, d_z)
+                store(d_entities, node, n, d_n)
+            else:
+                store(result, node, r, mean * share)
+
+
+@threaded
+def _run(bounds: np.ndarray, links: tuple, values: tuple, result: np.ndarray, grads: tuple) -> None:
+    for part in numba.prange(len(bounds) - 1):
+        _messages(bounds[part], bounds[part + 1], links, values, result, grads)
+
+
+class _Messages(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, entities: torch.Tensor, *inputs: Any) -> torch.Tensor:
+        *_, ctx.storages, ctx.links = inputs
+        ctx.values = (entities.detach().float().numpy(), *(storage.values for storage in ctx.storages))
+        result = torch.empty(len(entities), entities.shape[1] // 3)
+        forward_only = (np.empty((0, 0), np.float32),) * 4
+        _run(column_bounds(result.shape[1]), ctx.links, ctx.values, result.numpy(), forward_only)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        d_entities = torch.empty(ctx.values[0].shape)
+        grads = (d_entities.numpy(), *(storage.grad.numpy() for storage in ctx.storages))
+        _run(column_bounds(grad.shape[1]), ctx.links, ctx.values, grad.contiguous().numpy(), grads)
+        return d_entities, *[torch.zeros(())] * 3, None, None
+
+
+def mean_messages(
+    links: tuple[np.ndarray, np.ndarray, np.ndarray], entities: torch.Tensor, tables: tuple[Table, Table, Table]
+) -> torch.Tensor:
+    """The new state [nodes, width] of each destination.
+
+    `links` is (offsets by destination, source's state row, relation). The gates come projected already, as
+    [reset, update, new] side by side: by destination (`entities`), by relation and by source (the first two
+    `tables`). The third table holds the sources' states.
+    """
+    return _Messages.apply(entities, *(table.token for table in tables), [table.storage for table in tables], links)

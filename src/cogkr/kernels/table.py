@@ -1,0 +1,69 @@
+"""Rows that several kernels read, and whose gradient they all add into one buffer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+
+class _Storage:
+    """Kept apart from `Table` so that autograd nodes can hold it without forming a reference cycle."""
+
+    def __init__(self, capacity: int, width: int) -> None:
+        self.buffer = torch.empty(capacity, width)
+        self.size = 0
+        self._grad: torch.Tensor | None = None
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.buffer.numpy()
+
+    @property
+    def grad(self) -> torch.Tensor:
+        if self._grad is None:
+            self._grad = torch.zeros(self.size, self.buffer.shape[1])
+        return self._grad
+
+
+class Table:
+    """A float32 matrix that grows by blocks of rows.
+
+    Were it a plain tensor, each kernel's backward pass would fill a gradient of the whole matrix, for autograd to add
+    up. Instead a kernel takes `token` as its input and adds into `storage.grad`; autograd then reaches each block
+    only after every kernel that could have read it.
+    """
+
+    def __init__(self, capacity: int, width: int) -> None:
+        self.storage = _Storage(capacity, width)
+        self.token = torch.zeros(())
+
+    @staticmethod
+    def of(rows: torch.Tensor) -> Table:
+        table = Table(*rows.shape)
+        table.append(rows)
+        return table
+
+    def __len__(self) -> int:
+        return self.storage.size
+
+    def append(self, rows: torch.Tensor) -> None:
+        self.token = _Append.apply(self.token, rows, self.storage)
+
+
+class _Append(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, token: torch.Tensor, rows: torch.Tensor, storage: _Storage) -> torch.Tensor:
+        start, stop = storage.size, storage.size + len(rows)
+        if stop > len(storage.buffer):
+            old, storage.buffer = storage.buffer, torch.empty(2 * stop, rows.shape[1])
+            storage.buffer[:start] = old[:start]
+        storage.buffer[start:stop] = rows
+        storage.size = stop
+        ctx.storage, ctx.block = storage, slice(start, stop)
+        return torch.zeros(())
+
+    @staticmethod
+    def backward(ctx: Any, token: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return token, ctx.storage.grad[ctx.block], None

@@ -1,0 +1,155 @@
+"""CogKR as published."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+
+from cogkr.blocks.flow import Hop, trace
+from cogkr.blocks.gradient import Embedding, GradientStage, training_dtype
+from cogkr.core.bounds import check_bounds
+from cogkr.core.explanation import Explanation
+from cogkr.core.model import Model
+from cogkr.core.query import Query
+from cogkr.core.scores import Scores, SparseScores
+from cogkr.core.stage import Stage, TrainingSet
+from cogkr.graph.graph import Edges, Graph, row_offsets
+from cogkr.kernels.expansion import pool_targets
+from cogkr.models.cognitive.pagerank import pagerank, ranked_edges
+from cogkr.models.cognitive.search import Search, Step, segment_logsumexp
+
+_UNREACHED = -70.0
+_LEAST_MASS = 1e-30  # its logarithm is above _UNREACHED
+_GRADIENT_FLOOR = 1e-4  # an edge whose gradient is a smaller part of one query's is passed over
+_SPARSE_DEGREE = 10
+_MAX_EPOCHS = 30
+
+
+@dataclass(frozen=True)
+class CogKRConfig:
+    embedding: int = 100
+    hidden: int = 200
+    hops: int = 4  # T
+    edges_per_step: int = 64  # n
+    neighbours: int = 256  # eta
+    system2: bool = True
+    policy_gradient: bool = False
+    skip_known: bool = True  # the last step never leads to an answer that the graph already holds
+    batch_size: int = 64
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.0
+    l2: float = 0.0
+    scale: float = 0.1
+
+    def __post_init__(self) -> None:
+        check_bounds(self, embedding=(1, 2048), hidden=(1, 2048), hops=(1, 16), edges_per_step=(1, 1024))
+        check_bounds(self, neighbours=(1, 65536), batch_size=(1, 4096), learning_rate=(1e-8, 1), weight_decay=(0, 100))
+
+
+class CogKR(Model):
+    """Du et al., "CogKR: Cognitive Graph for Multi-hop Knowledge Reasoning" (IEEE TKDE, 2021), section 4.
+
+    Attention starts at the head. At each step node k shares its attention among its edges (r, e) by the softmax of
+    `leaky_relu(W1 [v_e, v_r, X[e]]) . leaky_relu(W2 [X[k], v_k, v_query])`; the likeliest edges join the cognitive
+    graph; and X[e] becomes the mean of `GRU(X[k], [v_r, v_e])` over e's ingoing edges. An entity's score is the
+    logarithm of its attention after the last step.
+    """
+
+    name = "cogkr"
+    Config = CogKRConfig
+    pagerank: torch.Tensor
+
+    def __init__(self, config: CogKRConfig, num_entities: int, num_relations: int) -> None:
+        super().__init__(config, num_entities, num_relations)
+        size, hidden = config.embedding, config.hidden
+        self.entities = Embedding(num_entities, size, config.scale)
+        self.relations = torch.nn.Parameter(torch.randn(2 * num_relations + 1, size))  # the last is the self-loop
+        self.w1 = torch.nn.Linear(2 * size + hidden, hidden)
+        self.w2 = torch.nn.Linear(hidden + 2 * size, hidden)
+        self.gru = torch.nn.GRUCell(2 * size, hidden)
+        # Fixed in training like a weight, so that hiding a fact cannot reorder the neighbours of other entities.
+        self.register_buffer("pagerank", torch.zeros(num_entities))
+        self._edges: WeakKeyDictionary[Graph, Edges] = WeakKeyDictionary()
+
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        """A sparse graph needs longer paths, and has fewer edges worth keeping at each step."""
+        return {"hops": 5, "edges_per_step": 32} if data.graph.degree.mean() < _SPARSE_DEGREE else {}
+
+    def stages(self, data: TrainingSet) -> list[Stage]:
+        self.pagerank.copy_(torch.from_numpy(pagerank(data.graph)))
+        self._edges.clear()
+        return [_Training(self, data)]
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        if not np.array_equal(arrays["pagerank"], self.pagerank.numpy()):
+            self._edges.clear()
+        super().restore(arrays)
+
+    def edges(self, graph: Graph) -> Edges:
+        """The graph's edges in the order in which the cap on neighbours keeps them."""
+        if graph not in self._edges:
+            self._edges[graph] = ranked_edges(graph, self.pagerank.numpy())
+        return self._edges[graph]
+
+    @torch.no_grad()
+    def score(self, graph: Graph, query: Query) -> Scores:
+        search = Search(self, graph, query)
+        last = search.run()
+        keys, masses = np.empty(len(last.kept), np.int64), np.empty(len(last.kept), np.float32)
+        offsets, seen = row_offsets(last.frontier >> 32, len(query)), np.full(len(search.entity_keys), -1, np.int32)
+        count = pool_targets(offsets, last.attention, last.candidates, keys, masses, seen)
+        order = np.argsort(keys[:count])
+        keys, values = keys[order], np.log(np.maximum(masses[order], _LEAST_MASS))
+        return SparseScores(keys >> 32, keys & 0xFFFFFFFF, values, _UNREACHED, (len(query), graph.num_entities))
+
+    @torch.no_grad()
+    def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
+        search = Search(self, graph, query)
+        search.run(goals=query.heads)  # the last step adds no node, so it is given little to do
+        return search.visited >> 32, search.visited & 0xFFFFFFFF
+
+    @torch.no_grad()
+    def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
+        """The enclosing subgraph of section 4.5.2. A path weighs its exact share of the answer's attention."""
+        search = Search(self, graph, query)
+        search.run(goals=np.array([answer]))
+        hops = [
+            Hop(step.sources, step.targets, step.candidates.fact[step.kept], step.log_p.double().exp().numpy())
+            for step in search.steps
+        ]
+        return Explanation("reasoning", *trace(hops, answer))
+
+
+def answer_scores(last: Step) -> tuple[np.ndarray, torch.Tensor]:
+    """The rows that reached their goal, and the goal's log attention in each."""
+    rows, segments = np.unique(last.sources >> 32, return_inverse=True)
+    return rows, segment_logsumexp(last.log_p, segments, len(rows))
+
+
+class _Training(GradientStage):
+    name = "cognitive graph"
+    model: CogKR
+
+    def __init__(self, model: CogKR, data: TrainingSet) -> None:
+        super().__init__(model, data, model.config.learning_rate, model.config.weight_decay, model.config.l2)
+        self.max_steps = max(500, _MAX_EPOCHS * 2 * len(data.graph) // model.config.batch_size)
+
+    def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
+        size, sampled = self.model.config.batch_size, self.model.config.policy_gradient
+        triples, ids = self.data.sample(rng, size)
+        query = self.data.query(triples, ids)
+        search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / size)
+        rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
+        if not sampled:
+            return -scores.sum() / size, size  # an answer that was not reached gives no gradient (Equation 7)
+        # REINFORCE. The reward is the chance that the last step picks the answer, and the baseline its batch mean.
+        reward = torch.zeros(size).index_add(0, torch.from_numpy(rows), scores.exp())
+        advantage = (reward - reward.mean()).detach()
+        chosen = sum(advantage[step.sources >> 32] @ step.log_p for step in search.steps[:-1])
+        return -(chosen + reward.sum()) / size, size

@@ -1,0 +1,24 @@
+import numpy as np
+
+from cogkr.core.query import Query
+from cogkr.graph import Graph
+
+ENTITIES, RELATIONS, BATCH = 30, 3, 6
+
+
+def random_case(seed):
+    """A graph with hubs and loops, and queries that each hide a few facts: (graph, query, answers)."""
+    rng = np.random.default_rng(seed)
+    count = rng.integers(40, 160)
+    ends = (ENTITIES * rng.random((2, count)) ** 2).astype(int)
+    graph = Graph(np.stack([ends[0], rng.integers(RELATIONS, size=count), ends[1]], 1), ENTITIES, RELATIONS)
+    ids = rng.integers(len(graph), size=BATCH)
+    heads, relations, answers = graph.facts[ids].astype(np.int64).T
+    rows = np.concatenate([np.arange(1, BATCH), rng.integers(1, BATCH, size=BATCH)])
+    hidden = np.concatenate([ids[1:], rng.integers(len(graph), size=BATCH)])
+    return graph, Query.of(heads, 2 * relations + (rng.random(BATCH) < 0.3), (rows, hidden)), answers
+
+
+def without_hidden(graph, query, row):
+    """One row of a query, as a graph built without its hidden facts and a query that hides nothing."""
+    return graph.without(query.hidden[query.hidden_rows == row]), Query.of(query.heads[[row]], query.relations[[row]])
