@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogkr.graph import Graph
-from cogkr.graph.graph import row_offsets
+from cogkr.graph.graph import among, distinct, row_offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Query:
     def of(heads: np.ndarray, relations: np.ndarray, hidden: tuple[np.ndarray, np.ndarray] | None = None) -> Query:
         """`hidden` is (rows, fact ids) in any order. An id of -1, which `Graph.find` may give, hides nothing."""
         rows, facts = (np.asarray(part, np.int64) for part in hidden or ((), ()))
-        keys = np.unique((rows << 32 | facts)[facts >= 0])
+        keys = distinct((rows << 32 | facts)[facts >= 0])
         return Query(
             np.array(heads, np.int64),
             np.array(relations, np.int64),
@@ -45,7 +45,7 @@ class Query:
 
     def hides(self, rows: np.ndarray, facts: np.ndarray) -> np.ndarray:
         """Whether each fact is hidden from its row."""
-        return np.isin(rows.astype(np.int64) << 32 | facts, self.hidden_rows << 32 | self.hidden)
+        return among(rows.astype(np.int64) << 32 | facts, self.hidden_rows << 32 | self.hidden)
 
     def known(self, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
         """The answers that each row can see stored in the graph: (rows, entities), sorted by both."""

@@ -51,6 +51,17 @@ def row_offsets(rows: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])
 
 
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """The non-negative `keys`, sorted and without repeats. Many times faster than the hashing of `np.unique`."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) > 0]
+
+
+def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    """Whether each of `keys` is in `sorted_keys`."""
+    return np.searchsorted(sorted_keys, keys) < np.searchsorted(sorted_keys, keys, side="right")
+
+
 class Graph:
     """An immutable set of facts over entity and relation indices.
 
@@ -68,9 +79,7 @@ class Graph:
             raise CogKRError("a fact names an entity or a relation outside the graph")
         self.num_entities = num_entities
         self.num_relations = num_relations
-        keys = self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2])
-        keys.sort()
-        self._fact_keys = keys[np.diff(keys, prepend=-1) > 0]
+        self._fact_keys = distinct(self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2]))
         self.facts = np.empty((len(self._fact_keys), 3), np.int32)
         slots, self.facts[:, 2] = np.divmod(self._fact_keys, max(num_entities, 1))
         self.facts[:, 0], self.facts[:, 1] = np.divmod(slots >> 1, max(num_relations, 1))

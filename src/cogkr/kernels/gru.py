@@ -10,8 +10,7 @@ import torch
 
 from cogkr.kernels.expansion import column_bounds
 from cogkr.kernels.jit import serial, threaded
-from cogkr.kernels.simd import LANES, add_to, load, sigmoid, store, zeros
-from cogkr.kernels.table import Table
+from cogkr.kernels.simd import LANES, add_to, load, prefetch, sigmoid, store, total, zeros
 
 
 @serial
@@ -24,7 +23,12 @@ def _messages(first: int, last: int, links: tuple, values: tuple, result: np.nda
     for node in range(len(offsets) - 1):
         share = np.float32(1 / (offsets[node + 1] - offsets[node]))
         for r in range(first, last, LANES):
+            prefetch(entities, node + 1, r)
+            prefetch(entities, node + 1, r + width)
+            prefetch(entities, node + 1, r + 2 * width)
             z, n = r + width, r + 2 * width
+            if len(d_entities) and total(load(result, node, r) * load(result, node, r)) == 0:
+                continue
             mean, d_r, d_z, d_n = zeros(), zeros(), zeros(), zeros()
             for edge in range(offsets[node], offsets[node + 1]):
                 source, kind = sources[edge], kinds[edge]
@@ -63,29 +67,31 @@ def _run(bounds: np.ndarray, links: tuple, values: tuple, result: np.ndarray, gr
 
 class _Messages(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, entities: torch.Tensor, *inputs: Any) -> torch.Tensor:
-        *_, ctx.storages, ctx.links = inputs
-        ctx.values = (entities.detach().float().numpy(), *(storage.values for storage in ctx.storages))
-        result = torch.empty(len(entities), entities.shape[1] // 3)
+    def forward(ctx: Any, links: tuple, *inputs: torch.Tensor) -> torch.Tensor:
+        ctx.links, ctx.values = links, tuple(part.detach().numpy() for part in inputs)
+        result = torch.empty(len(inputs[0]), inputs[-1].shape[1])
         forward_only = (np.empty((0, 0), np.float32),) * 4
-        _run(column_bounds(result.shape[1]), ctx.links, ctx.values, result.numpy(), forward_only)
+        _run(column_bounds(result.shape[1]), links, ctx.values, result.numpy(), forward_only)
         return result
 
     @staticmethod
     def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        d_entities = torch.empty(ctx.values[0].shape)
-        grads = (d_entities.numpy(), *(storage.grad.numpy() for storage in ctx.storages))
-        _run(column_bounds(grad.shape[1]), ctx.links, ctx.values, grad.contiguous().numpy(), grads)
-        return d_entities, *[torch.zeros(())] * 3, None, None
+        grads = [torch.zeros(part.shape) for part in ctx.values]
+        arrays = tuple(part.numpy() for part in grads)
+        _run(column_bounds(grad.shape[1]), ctx.links, ctx.values, grad.contiguous().numpy(), arrays)
+        return None, *grads
 
 
 def mean_messages(
-    links: tuple[np.ndarray, np.ndarray, np.ndarray], entities: torch.Tensor, tables: tuple[Table, Table, Table]
+    links: tuple[np.ndarray, np.ndarray, np.ndarray],
+    entities: torch.Tensor,
+    relations: torch.Tensor,
+    gates: torch.Tensor,
+    states: torch.Tensor,
 ) -> torch.Tensor:
-    """The new state [nodes, width] of each destination.
+    """The new state [destinations, width] of each destination.
 
-    `links` is (offsets by destination, source's state row, relation). The gates come projected already, as
-    [reset, update, new] side by side: by destination (`entities`), by relation and by source (the first two
-    `tables`). The third table holds the sources' states.
+    `links` is (offsets by destination, source, relation). The GRU's gates come projected already, as [reset, update,
+    new] side by side: by destination (`entities`), by relation, and by source (`gates`, from its row of `states`).
     """
-    return _Messages.apply(entities, *(table.token for table in tables), [table.storage for table in tables], links)
+    return _Messages.apply(links, entities, relations, gates, states)

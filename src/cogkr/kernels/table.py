@@ -51,6 +51,10 @@ class Table:
     def append(self, rows: torch.Tensor) -> None:
         self.token = _Append.apply(self.token, rows, self.storage)
 
+    def take(self, rows: np.ndarray) -> torch.Tensor:
+        """A copy of some distinct rows."""
+        return _Take.apply(self.token, rows, self.storage)
+
 
 class _Append(torch.autograd.Function):
     @staticmethod
@@ -67,3 +71,15 @@ class _Append(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, token: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         return token, ctx.storage.grad[ctx.block], None
+
+
+class _Take(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, token: torch.Tensor, rows: np.ndarray, storage: _Storage) -> torch.Tensor:
+        ctx.rows, ctx.storage = rows, storage
+        return torch.from_numpy(storage.values[rows])
+
+    @staticmethod
+    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        ctx.storage.grad.numpy()[ctx.rows] += grad.numpy()
+        return torch.zeros(()), None, None

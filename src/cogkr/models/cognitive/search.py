@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ import torch
 from torch.nn import functional
 
 from cogkr.core.query import Query
-from cogkr.graph.graph import Graph, row_offsets
+from cogkr.graph.graph import Graph, among, distinct, row_offsets
 from cogkr.kernels.expansion import SLOPE, Candidates, Request, expand, new_index, register_neighbours
 from cogkr.kernels.gru import mean_messages
+from cogkr.kernels.projection import project
 from cogkr.kernels.simd import LANES
 from cogkr.kernels.table import Table
 
@@ -51,7 +53,8 @@ class Search:
     def __init__(
         self, model: CogKR, graph: Graph, query: Query, dtype: torch.dtype = torch.float32, floor: float = 0.0
     ) -> None:
-        self.model, self.graph, self.query, self.dtype, self.floor = model, graph, query, dtype, floor
+        self.model, self.graph, self.query, self.floor = model, graph, query, floor
+        self.project = partial(project, dtype=dtype, floor=floor)
         self.config = config = model.config
         self.edges = model.edges(graph)
         self.width = -(-config.hidden // LANES) * LANES
@@ -62,7 +65,6 @@ class Search:
         self.slots = new_index(nodes * (self.reach + 1), graph.num_entities)
         self.entity_keys = Table(min(graph.num_entities, 8 * nodes + 4096), self.width)
         self.states, self.state_keys = Table(nodes, self.width), Table(nodes, self.width)
-        self.state_gates = Table(nodes, 3 * self.width)
         self.visited = self.state_of = np.empty(0, np.int64)  # sorted nodes, and the row of each one's latest state
         self.links = np.empty((3, 0), np.int64)  # the cognitive graphs' edges: (target node, source node, relation)
         self.steps: list[Step] = []
@@ -76,17 +78,16 @@ class Search:
             return functional.pad(blocks, (0, spare)).flatten(1)
 
         def from_state(weight: torch.Tensor) -> torch.Tensor:
-            return functional.pad(weight, (0, 0, 0, spare)).to(self.dtype)
+            return functional.pad(weight, (0, 0, 0, spare))
 
         w1, w2, w_input = outputs(model.w1.weight), outputs(model.w2.weight), outputs(model.gru.weight_ih)
-        self.key_of_entity, self.key_of_state = w1[:size].to(self.dtype), from_state(w1[2 * size :])
-        self.source_of_state = from_state(w2[: -2 * size])
-        self.source_of_entity = w2[-2 * size : -size].to(self.dtype)
-        self.gates_of_entity = w_input[size:].to(self.dtype)
+        self.key_of_entity, self.key_of_state = w1[:size], from_state(w1[2 * size :])
+        self.source_of_node = torch.cat([from_state(w2[: -2 * size]), w2[-2 * size : -size]])
+        self.gates_of_entity = w_input[size:]
         self.gates_of_state = from_state(outputs(model.gru.weight_hh))
-        self.gate_bias = outputs(model.gru.bias_hh[:, None]).to(self.dtype)
+        self.gate_bias = outputs(model.gru.bias_hh[:, None])
         self.relation_keys = Table.of(model.relations @ w1[size : 2 * size] + outputs(model.w1.bias[:, None]))
-        self.relation_gates = Table.of(model.relations @ w_input[:size] + outputs(model.gru.bias_ih[:, None]))
+        self.relation_gates = self.project(model.relations, w_input[:size]) + outputs(model.gru.bias_ih[:, None])
         asked = model.relations[torch.from_numpy(self.query.relations)]
         self.source_of_query = asked @ w2[-size:] + outputs(model.w2.bias[:, None])
 
@@ -98,25 +99,16 @@ class Search:
         """
         frontier = np.arange(len(self.query)) << 32 | self.query.heads
         attention = torch.zeros(len(frontier))
-        vectors = self._vectors(frontier & _ENTITY)
+        vectors = self.model.entities(frontier & _ENTITY)
         states = torch.zeros(len(frontier), self.width)
         for _ in range(self.config.hops - 1):
             step = self._expand(frontier, attention, vectors, states, seed=int(rng.integers(1, 2**30)) if rng else 0)
             frontier, into = np.unique(step.targets, return_inverse=True)
             attention = segment_logsumexp(step.log_p.detach() if rng else step.log_p, into, len(frontier))
             attention = attention - segment_logsumexp(attention, frontier >> 32, len(self.query))[frontier >> 32]
-            self._remember_gates(states)
-            vectors = self._vectors(frontier & _ENTITY)
+            vectors = self.model.entities(frontier & _ENTITY)
             states = self._reason(step, frontier, vectors)
         return self._expand(frontier, attention, vectors, states, last=True, goals=goals)
-
-    def _vectors(self, entities: np.ndarray) -> torch.Tensor:
-        return self.model.entities(entities).to(self.dtype)
-
-    def _remember_gates(self, states: torch.Tensor) -> None:
-        if self.config.system2:
-            self.states.append(states)
-            self.state_gates.append(torch.addmm(self.gate_bias, states.to(self.dtype), self.gates_of_state))
 
     def _lists(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return row_offsets(nodes >> 32, len(self.query)), nodes & _ENTITY
@@ -135,15 +127,15 @@ class Search:
         rows = len(self.state_keys) + np.arange(len(frontier))
         self.visited, latest = np.unique(np.concatenate([frontier, self.visited]), return_index=True)
         self.state_of = np.concatenate([rows, self.state_of])[latest]
-        states = states.to(self.dtype)
-        self.state_keys.append(states @ self.key_of_state)
-        sources = torch.addmm(states @ self.source_of_state, vectors, self.source_of_entity)
+        self.states.append(states)
+        self.state_keys.append(self.project(states, self.key_of_state))
+        sources = self.project(torch.cat([states, vectors], 1), self.source_of_node)
         sources = sources + self.source_of_query.index_select(0, torch.from_numpy(frontier >> 32))
 
-        entities = np.unique(frontier & _ENTITY)
+        entities = distinct(frontier & _ENTITY)
         fresh = np.empty(min(len(entities) * (self.reach + 1), self.graph.num_entities), np.int64)
         count = register_neighbours(self.edges, entities, self.reach, self.slots, len(self.entity_keys), fresh)
-        self.entity_keys.append(self._vectors(fresh[:count]) @ self.key_of_entity)
+        self.entity_keys.append(self.project(self.model.entities(fresh[:count]), self.key_of_entity))
 
         barred = np.empty(0, np.int64)
         if last and self.config.skip_known:
@@ -176,8 +168,9 @@ class Search:
         links = np.hstack([self.links, [step.targets, step.sources, step.candidates.relation[step.kept]]])
         links = links[:, np.lexsort(links[::-1])]
         self.links = links[:, np.diff(links, prepend=-1).any(0)]
-        targets, sources, relations = self.links[:, np.isin(self.links[0], frontier)]
+        targets, sources, relations = self.links[:, among(self.links[0], frontier)]
         offsets = np.append(np.searchsorted(targets, frontier), len(targets))
-        incoming = (offsets, self.state_of[np.searchsorted(self.visited, sources)], np.ascontiguousarray(relations))
-        tables = (self.relation_gates, self.state_gates, self.states)
-        return mean_messages(incoming, vectors @ self.gates_of_entity, tables)
+        senders, sender_of = np.unique(self.state_of[np.searchsorted(self.visited, sources)], return_inverse=True)
+        states = self.states.take(senders)
+        gates = self.project(vectors, self.gates_of_entity), self.project(states, self.gates_of_state) + self.gate_bias
+        return mean_messages((offsets, sender_of, relations.copy()), gates[0], self.relation_gates, gates[1], states)
