@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from cogkr.graph import Catalog, Graph
+
+SPLITS = ("train", "valid", "test")
 
 
 def no_facts() -> np.ndarray:
@@ -15,10 +18,15 @@ def no_facts() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Every array is int32 [n, 3] of (head, relation, tail) indices into `catalog`.
+    """Every array of facts is int32 [n, 3] of (head, relation, tail) indices into `catalog`.
 
-    Data that came without splits has all its facts in `train`. `false_facts` holds the known-false facts of
-    each split that has some.
+    Data that came without splits has all its facts in `train`. A split's facts are distinct and sorted.
+    `false_facts` holds the known-false facts of each split that has some.
+
+    One-shot data also has `tasks`: for each split, the facts of its task relations in the order given, so that a
+    relation's first fact is its example. `candidates` maps a relation to the entities that may answer it.
+
+    `notes` says what was skipped, merged or assumed, and `sources` lists the files that were read.
     """
 
     catalog: Catalog
@@ -26,8 +34,16 @@ class Dataset:
     valid: np.ndarray = field(default_factory=no_facts)
     test: np.ndarray = field(default_factory=no_facts)
     false_facts: dict[str, np.ndarray] = field(default_factory=dict)
+    tasks: dict[str, np.ndarray] = field(default_factory=dict)
+    candidates: dict[int, np.ndarray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = ()
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{split}={len(getattr(self, split))}" for split in SPLITS)
+        return f"Dataset(entities={len(self.catalog.entities)}, relations={len(self.catalog.relations)}, {sizes})"
 
     def graph(self, *splits: str) -> Graph:
         """The graph of the named splits; of all three when none is named."""
-        facts = np.concatenate([getattr(self, split) for split in splits or ("train", "valid", "test")])
+        facts = np.concatenate([getattr(self, split) for split in splits or SPLITS])
         return Graph(facts, len(self.catalog.entities), len(self.catalog.relations))

@@ -1,0 +1,125 @@
+"""The commands that read and write data, and the reading options that every command with DATA shares."""
+
+import functools
+from collections.abc import Callable
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cogkr import data as library
+from cogkr.cli.output import Json, note, print_fields, print_json, print_table
+
+Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a folder, or a benchmark's name.")]
+
+_READING: dict[str, tuple[Any, str, str | None, str]] = {
+    "columns": (str, "--columns", "H,R,T", "The head, relation and tail columns, by name or number; =NAME is fixed."),
+    "wide": (bool, "--wide", None, "The table has a key column, then one column for each relation."),
+    "header": (bool, "--header/--no-header", None, "Whether the first row names the columns."),
+    "separator": (str, "--separator", "CHAR", "The character between cells, or tab or space."),
+    "encoding": (str, "--encoding", "NAME", "The text encoding, such as cp1250 or shift_jis."),
+    "sheet": (str, "--sheet", "NAME", "The one sheet of a workbook to read."),
+    "labels": (Path, "--labels", "FILE", "A table of ids and their labels."),
+    "types": (Path, "--types", "FILE", "A table of ids and their types."),
+    "descriptions": (Path, "--descriptions", "FILE", "A table of ids and their descriptions."),
+    "false_facts": (Path, "--false-facts", "FILE", "Facts that are known to be false."),
+}
+_SHOWN_ROWS = 20
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's keyword-only `reading` parameter with the reading flags.
+
+    The command gets the flags that were given as `reading`, a dict of keyword arguments for `read`.
+    """
+
+    @functools.wraps(command)
+    def with_flags(*arguments: Any, **keywords: Any) -> None:
+        given = {name: value for name in _READING if (value := keywords.pop(name, None)) is not None}
+        command(*arguments, **keywords, reading=given)
+
+    parameters = [own for own in signature(command, eval_str=True).parameters.values() if own.name != "reading"]
+    for name, (kind, flag, metavar, text) in _READING.items():
+        option = typer.Option(flag, metavar=metavar, help=text, show_default=False)
+        parameters.append(
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+        )
+    vars(with_flags)["__signature__"] = signature(command).replace(parameters=parameters, return_annotation=None)
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
+
+
+def _print_rows(title: str, rows: list[dict[str, Any]]) -> None:
+    if not rows:
+        return
+    columns = {key.replace("_", " "): [row[key] for row in rows[:_SHOWN_ROWS]] for key in rows[0]}
+    if columns.get("label") == columns.get("relation"):
+        columns.pop("label", None)
+    print(f"\n{title}")
+    print_table(columns)
+    if len(rows) > _SHOWN_ROWS:
+        print(f"and {len(rows) - _SHOWN_ROWS:,} more; --json lists them all")
+
+
+def _report(result: dict[str, Any], notes: tuple[str, ...], as_json: bool) -> None:
+    for message in notes:
+        note(message)
+    (print_json if as_json else print_fields)(result)
+
+
+@reading_options
+def inspect(data: Data, as_json: Json = False, *, reading: dict[str, Any]) -> None:
+    """Show what was read, and what was skipped or merged."""
+    summary = library.inspect(library.read(*data, **reading))
+    if as_json:
+        print_json(summary)
+        return
+    counts = {key.replace("_", " "): value for key, value in summary.items() if isinstance(value, int) and value}
+    print_fields(counts | (summary["splits"] if summary["overlap"] else {}))
+    _print_rows("Relations", summary["relation_statistics"])
+    for key in ("mirrored_relations", "inverse_relations", "duplicate_relations"):
+        _print_rows(key.replace("_", " ").capitalize(), summary[key])
+    _print_rows("Overlap between splits, in facts", summary["overlap"])
+    for key in ("files", "notes"):
+        if summary[key]:
+            print()
+            print_table({key.capitalize(): summary[key]})
+
+
+@reading_options
+def convert(
+    data: Data,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .tsv, .csv, .jsonl, .parquet, .nt or .cypher.")],
+    as_json: Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Write the facts as read, in the format that the output's ending names."""
+    library.check_output(output, data)
+    dataset = library.read(*data, **reading)
+    library.write(dataset, output)
+    _report({"facts": len(dataset.graph()), "output": str(output)}, dataset.notes, as_json)
+
+
+@reading_options
+def split(
+    data: Data,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    valid: Annotated[float, typer.Option(help="The share (under 1) or count to hold out for validation.")] = 0.1,
+    test: Annotated[float, typer.Option(help="The share (under 1) or count to hold out for testing.")] = 0.1,
+    target: Annotated[list[str] | None, typer.Option(metavar="REL", help="Hold out only this relation.")] = None,
+    entities: Annotated[
+        bool, typer.Option("--entities", help="Hold out whole entities, with all their facts.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="Which split to draw.")] = 0,
+    as_json: Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Write train.tsv, valid.tsv and test.tsv without leaks."""
+    whole = library.read(*data, **reading)
+    dataset = library.split(whole, valid=valid, test=test, seed=seed, targets=target or (), entities=entities)
+    library.write_splits(dataset, output)
+    sizes = {"train": len(dataset.train), "valid": len(dataset.valid), "test": len(dataset.test)}
+    _report({**sizes, "output": str(output)}, dataset.notes, as_json)

@@ -1,0 +1,191 @@
+"""Collects what the readers find, batch by batch, and numbers it into a Dataset."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from cogkr.data.dataset import SPLITS, Dataset, no_facts
+from cogkr.data.limits import MAX_FACTS
+from cogkr.errors import CogKRError
+from cogkr.graph import Catalog, Graph
+
+ROLES = ("head", "relation", "tail")
+# Joins an id space to an id until all ids are known. It is a Unicode noncharacter, reserved for such internal use.
+SPACE = "\ufdd0"
+
+
+def fact_frame(facts: Iterable[Sequence[str]]) -> pl.DataFrame:
+    return pl.DataFrame(list(facts), dict.fromkeys(ROLES, pl.String), orient="row")
+
+
+class _Vocabulary:
+    """Numbers names as they arrive, so that a batch's text can be dropped at once."""
+
+    def __init__(self) -> None:
+        self._categories = pl.Categories.random()
+        self._alive = pl.Series([], dtype=pl.Categorical(self._categories))  # Polars empties unused categories
+
+    def codes(self, names: pl.Series) -> np.ndarray:
+        return names.cast(self._alive.dtype).to_physical().to_numpy().astype(np.int32)
+
+    def finish(self) -> tuple[pl.Series, pl.Series, np.ndarray]:
+        """The names as they arrived and as they are shown, both in sorted order, and each code's place in it."""
+        keys = self._categories.to_series()
+        table = keys.to_frame("key").with_row_index("code").drop_nulls()
+        # An id shows its space only where another space has the same id.
+        bare = pl.col("key").str.replace(f"(?s)^.*{SPACE}", "")
+        shown = pl.when(bare.is_duplicated()).then(pl.col("key").str.replace(SPACE, ":")).otherwise(bare)
+        spaced = table["key"].str.contains(SPACE, literal=True).any()
+        table = table.with_columns(name=shown if spaced else pl.col("key")).sort("name")
+        if spaced and (clash := table.filter(pl.col("name").is_duplicated())).height:
+            raise CogKRError(f"{clash['name'][0]!r} is both an id and an id space with an id; rename one of them")
+        place = np.zeros(len(keys), np.int32)
+        place[table["code"].to_numpy()] = np.arange(table.height)
+        return table["key"], table["name"], place
+
+
+class Parts:
+    """Facts are filed under a kind ("true", "false" or "task") and a split."""
+
+    def __init__(self) -> None:
+        self.sources: list[Path] = []
+        self.node_tables: list[str] = []
+        self._entities, self._relations = _Vocabulary(), _Vocabulary()
+        self._batches: list[tuple[str, str, np.ndarray]] = []
+        self._size = 0
+        self._texts: dict[str, list[pl.DataFrame]] = defaultdict(list)
+        self._candidates: list[tuple[int, np.ndarray]] = []
+        self._notes: Counter[str] = Counter()
+
+    def note(self, message: str) -> None:
+        self._notes[message] += 0
+
+    def count(self, what: str, count: float) -> None:
+        """Add to a note that ends in a total."""
+        if count:
+            self._notes[what] += int(count)
+
+    def add(self, facts: pl.DataFrame, split: str = "train", kind: str = "true") -> None:
+        self._size += facts.height
+        if self._size > MAX_FACTS:
+            raise CogKRError(f"the data is past the limit of {MAX_FACTS:,} facts")
+        if facts.height:
+            vocabularies = zip(ROLES, (self._entities, self._relations, self._entities), strict=True)
+            self._batches.append((kind, split, np.stack([v.codes(facts[role]) for role, v in vocabularies], axis=1)))
+
+    def describe(self, what: str, pairs: pl.DataFrame, *, override: bool = False) -> None:
+        """Take (id, text) pairs as "labels", "relation_labels", "types" or "descriptions"."""
+        pairs = pairs.select(key=pl.nth(0).cast(pl.String), text=pl.nth(1).cast(pl.String), override=override)
+        self._texts[what].append(pairs.filter(pl.col("key") != "", pl.col("text") != "").unique())
+
+    def add_candidates(self, relation: str, entities: Sequence[str]) -> None:
+        code = self._relations.codes(pl.Series([relation]))[0]
+        self._candidates.append((code, self._entities.codes(pl.Series(entities, dtype=pl.String))))
+
+    def add_dataset(self, dataset: Dataset) -> None:
+        catalog = dataset.catalog
+        splits = {split: getattr(dataset, split) for split in SPLITS}
+        for kind, arrays in (("true", splits), ("false", dataset.false_facts), ("task", dataset.tasks)):
+            for split, facts in arrays.items():
+                self.add(named(catalog, facts), split, kind)
+        for what in ("labels", "relation_labels", "descriptions", "types"):
+            self.describe(what, text_frame(getattr(catalog, what)))
+        for relation, entities in dataset.candidates.items():
+            self.add_candidates(catalog.relations[relation], [catalog.entities[entity] for entity in entities])
+        self.sources += dataset.sources
+        for note in dataset.notes:
+            self.note(note)
+
+    def has_facts(self) -> bool:
+        return any(kind == "true" for kind, _, _ in self._batches)
+
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Every fact, true or false, in the order of arrival."""
+        (_, entities, entity), (_, relations, relation) = self._entities.finish(), self._relations.finish()
+        codes = np.concatenate([no_facts(), *(codes for kind, _, codes in self._batches if kind != "task")])
+        columns = entities[entity[codes[:, 0]]], relations[relation[codes[:, 1]]], entities[entity[codes[:, 2]]]
+        return list(zip(*(column.to_list() for column in columns), strict=True))
+
+    def build(self) -> Dataset:
+        entity_keys, entities, entity = self._entities.finish()
+        relation_keys, relations, relation = self._relations.finish()
+        self.count("ids that occur in several id spaces, now written as space:id", _qualified(entity_keys, entities))
+        batches = defaultdict(list)
+        while self._batches:
+            kind, split, codes = self._batches.pop(0)
+            codes[:, ::2], codes[:, 1] = entity[codes[:, ::2]], relation[codes[:, 1]]
+            batches[kind, split].append(codes)
+        found: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        for kind, split in list(batches):
+            facts = np.concatenate(batches.pop((kind, split)))
+            found[kind][split] = facts if kind == "task" else Graph(facts, len(entities), len(relations)).facts
+            self.count("repeated facts merged", len(facts) - len(found[kind][split]))
+        self._drop_contradicted(found["true"], found["false"], len(entities), len(relations))
+        catalog = self._catalog(
+            pl.DataFrame({"key": entity_keys, "name": entities}),
+            pl.DataFrame({"key": relation_keys, "name": relations}),
+        )
+        return Dataset(
+            catalog,
+            *(found["true"].get(split, no_facts()) for split in SPLITS),
+            false_facts=found["false"],
+            tasks=found["task"],
+            candidates={int(relation[code]): np.unique(entity[codes]) for code, codes in self._candidates},
+            notes=tuple(f"{what}: {count:,}" if count else what for what, count in self._notes.items()),
+            sources=tuple(self.sources),
+        )
+
+    def _drop_contradicted(
+        self, true: dict[str, np.ndarray], false: dict[str, np.ndarray], entities: int, relations: int
+    ) -> None:
+        """Within a split, a fact that is given as false is never a true one."""
+        for split in sorted(true.keys() & false.keys()):
+            contradicted = Graph(false[split], entities, relations).find(true[split]) >= 0
+            self.count("facts given as both true and false, kept as false", contradicted.sum())
+            true[split] = true[split][~contradicted]
+
+    def _catalog(self, entities: pl.DataFrame, relations: pl.DataFrame) -> Catalog:
+        texts = {what: pl.concat(frames).unique() for what, frames in self._texts.items()}
+        if "labels" in texts:  # one file of labels may name both entities and relations
+            of_relations = texts["labels"].join(relations, on="key", how="semi")
+            texts["relation_labels"] = pl.concat([texts.get("relation_labels", of_relations), of_relations])
+        known = pl.concat([entities, relations])
+        fields = {}
+        for what, pairs in sorted(texts.items()):
+            unused = pairs.join(known, on="key", how="anti")["key"].n_unique()
+            self.count(f"ids with {what.replace('_', ' ')} but in no fact, skipped", unused)
+            pairs = pairs.join(relations if what == "relation_labels" else entities, on="key")
+            pairs = pairs.filter(pl.col("override") == pl.col("override").max().over("name"))
+            grouped = pairs.group_by("name").agg(pl.col("text").unique().sort()).sort("name")
+            if what != "types":
+                several = (grouped["text"].list.len() > 1).sum()
+                self.count(f"ids with several {what.replace('_', ' ')}, given the first in sorted order", several)
+                grouped = grouped.with_columns(pl.col("text").list.first())
+            fields[what] = dict(grouped.iter_rows())
+        return Catalog(entities["name"].to_list(), relations["name"].to_list(), **fields)
+
+
+def _qualified(keys: pl.Series, names: pl.Series) -> float:
+    return (keys.str.contains(SPACE, literal=True) & (keys.str.replace(SPACE, ":", literal=True) == names)).sum()
+
+
+def named(catalog: Catalog, facts: np.ndarray) -> pl.DataFrame:
+    """Facts [n, 3] as columns of ids."""
+    entities, relations = (pl.Series(list(names), dtype=pl.String) for names in (catalog.entities, catalog.relations))
+    return pl.DataFrame([entities[facts[:, 0]], relations[facts[:, 1]], entities[facts[:, 2]]], list(ROLES))
+
+
+def text_frame(texts: dict) -> pl.DataFrame:
+    """A mapping from ids to a text, or to several, as (id, text) rows."""
+    rows = [
+        (str(key), str(text))
+        for key, value in texts.items()
+        for text in (value if isinstance(value, list | tuple | set | frozenset) else [value])
+        if text is not None
+    ]
+    return pl.DataFrame(rows, {"id": pl.String, "text": pl.String}, orient="row")
