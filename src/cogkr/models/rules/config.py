@@ -1,0 +1,45 @@
+"""The settings of the `rules` method."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogkr.errors import CogKRError
+from cogkr.models.rules.table import MAX_LENGTH
+
+
+@dataclass(frozen=True)
+class RulesConfig:
+    max_length: int = 3  # atoms in a closed rule's body
+    constants: bool = True
+    min_support: int = 2
+    min_confidence: float = 0.001
+    smoothing: float = 5.0  # false groundings added to every rule's count
+    rules_per_constant: int = 150
+    count_work: int = 4_000  # edges followed to count one closed rule, past which its counts are sampled
+    query_work: int = 20_000  # edges followed for one query
+    rule_work: int = 1_000  # edges followed for one rule in one query
+    top_rules: int = 12
+    decay: float = 0.75
+
+    def __post_init__(self) -> None:
+        limits = {
+            "max_length": (1, MAX_LENGTH),
+            "min_confidence": (0, 1),
+            "smoothing": (0, 10**9),
+            "top_rules": (1, 100),
+            "decay": (0.01, 1),
+        }
+        for name in ("min_support", "rules_per_constant", "count_work", "query_work", "rule_work"):
+            limits[name] = (1, 10**9)
+        for name, (low, high) in limits.items():
+            if not low <= getattr(self, name) <= high:
+                raise CogKRError(f"{name} must be between {low} and {high:,}, not {getattr(self, name)}")
+
+    def confidence(self, support: np.ndarray, groundings: np.ndarray) -> np.ndarray:
+        return support / np.maximum(groundings + self.smoothing, 1)
+
+    def keeps(self, support: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+        return (support >= self.min_support) & (confidence >= self.min_confidence)

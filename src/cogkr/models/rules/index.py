@@ -1,0 +1,90 @@
+"""A graph laid out for the rule kernels, and the memory and threads that they work with."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+import numba
+import numpy as np
+
+from cogkr.graph import Graph
+from cogkr.graph.graph import row_offsets
+from cogkr.models.rules.table import MAX_LENGTH
+
+T = TypeVar("T")
+
+
+class Slots(NamedTuple):
+    """Edges grouped into slots: a slot is one entity's edges of one directed relation."""
+
+    offsets: np.ndarray  # int64 [entities + 1], each entity's slots
+    relation: np.ndarray  # int32 [slots]
+    edges: np.ndarray  # int64 [slots + 1], each slot's edges
+    target: np.ndarray  # int32 [edges]
+    fact: np.ndarray  # int32 [edges]
+
+
+class Holders(NamedTuple):
+    """The entities that have an edge of each directed relation."""
+
+    offsets: np.ndarray  # int64 [directed relations + 1]
+    entity: np.ndarray  # int32 [slots]
+
+
+class Scratch(NamedTuple):
+    """One thread's memory for walks. Marks carry the walk's number, so nothing is cleared between walks."""
+
+    marks: np.ndarray  # int64 [MAX_LENGTH, entities], by steps left to go: row 0 marks the ends
+    ends: np.ndarray  # int32 [entities]
+    place: np.ndarray  # int32 [entities], where a candidate stands among those of its query
+    stack: np.ndarray  # int64 [4, MAX_LENGTH]: for each depth a node, its next edge, its last edge, and a blocker
+    clock: np.ndarray  # int64 [1]
+
+
+class Index:
+    def __init__(self, graph: Graph) -> None:
+        edges = graph.edges
+        sources = np.repeat(np.arange(graph.num_entities, dtype=np.int32), graph.degree)
+        starts = np.flatnonzero(np.diff(sources, prepend=-1) | np.diff(edges.relation, prepend=-1))
+        relation = edges.relation[starts]
+        self.num_entities = graph.num_entities
+        self.owner = sources[starts]  # of each slot
+        offsets = row_offsets(self.owner, graph.num_entities)
+        self.slots = Slots(offsets, relation, np.append(starts, len(sources)), edges.target, edges.fact)
+        by_relation = np.argsort(relation, kind="stable")
+        self.holders = Holders(row_offsets(relation, 2 * graph.num_relations), self.owner[by_relation])
+        self._idle: deque[Scratch] = deque()
+
+    @staticmethod
+    def of(graph: Graph) -> Index:
+        return graph.derived(Index, lambda: Index(graph))
+
+    @contextmanager
+    def scratch(self) -> Iterator[Scratch]:
+        """Borrow memory that no other thread is using."""
+        try:
+            scratch = self._idle.pop()
+        except IndexError:
+            ends, place = np.zeros((2, self.num_entities), np.int32)
+            marks, stack = np.zeros((MAX_LENGTH, self.num_entities), np.int64), np.zeros((4, MAX_LENGTH), np.int64)
+            scratch = Scratch(marks, ends, place, stack, np.zeros(1, np.int64))
+        try:
+            yield scratch
+        finally:
+            self._idle.append(scratch)
+
+
+def in_parallel(work: Callable[[slice], T], count: int, size: int) -> list[T]:
+    """`work` on each run of `size` out of `count` items, in order.
+
+    Kernels release the GIL, so plain threads serve. They spare the seconds that a `prange` loop takes to compile.
+    """
+    parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    if len(parts) <= 1 or (threads := numba.get_num_threads()) == 1:
+        return [work(part) for part in parts]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, parts))
