@@ -15,7 +15,7 @@ _LEAST_WEIGHT = 1e-4
 
 
 class Hop(NamedTuple):
-    """The edges of one step of one query. A negative fact means staying at a node.
+    """The edges of one step of one query. A negative fact means staying at a node, as does having no edge.
 
     `weight` is what the target owes to the edge, on any scale: it is divided by the sum over the target's edges.
     """
@@ -26,7 +26,7 @@ class Hop(NamedTuple):
     weight: np.ndarray
 
 
-def trace(hops: list[Hop], answer: int) -> tuple[tuple[Evidence, ...], dict[int, float]]:
+def trace(hops: list[Hop], head: int, answer: int) -> tuple[tuple[Evidence, ...], dict[int, float]]:
     """The strongest paths from the head to `answer`, and the share of the flow through each fact on any such path."""
     flow = {answer: 1.0}
     paths: dict[tuple[int, tuple[int, ...]], float] = {(answer, ()): 1.0}
@@ -45,6 +45,9 @@ def trace(hops: list[Hop], answer: int) -> tuple[tuple[Evidence, ...], dict[int,
                 earlier[source] += flow[target] * share
                 if fact >= 0:
                     subgraph[fact] = min(1.0, subgraph[fact] + flow[target] * share)
+        for node in flow.keys() - set(columns[1]):
+            incoming[node].append((node, -1, 1.0))
+            earlier[node] += flow[node]
         longer: dict[tuple[int, tuple[int, ...]], float] = defaultdict(float)
         for (node, facts), weight in paths.items():
             for source, fact, share in incoming[node][:_BEAM]:
@@ -53,8 +56,8 @@ def trace(hops: list[Hop], answer: int) -> tuple[tuple[Evidence, ...], dict[int,
 
     # Walks that differ only in going to and fro over the same facts are one piece of evidence.
     pieces: dict[tuple[int, ...], float] = defaultdict(float)
-    for (_, facts), weight in paths.items():
-        if facts:
+    for (start, facts), weight in paths.items():
+        if facts and start == head:
             pieces[tuple(dict.fromkeys(facts))] += weight
     strongest = sorted(pieces.items(), key=lambda item: -item[1])[:_PIECES]
-    return tuple(Evidence(min(weight, 1.0), facts) for facts, weight in strongest), dict(subgraph)
+    return tuple(Evidence(min(weight, 1.0), facts) for facts, weight in strongest), dict(subgraph) if pieces else {}

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from cogkr.graph.graph import Edges
-from cogkr.kernels.jit import serial, threaded
+from cogkr.kernels.jit import inner, serial, threaded
 from cogkr.kernels.simd import LANES, add_to, if_positive, load, maximum, prefetch, total, zeros
 from cogkr.kernels.table import Table
 
@@ -60,7 +60,7 @@ def new_index(entries: int, num_entities: int) -> np.ndarray:
     return np.full((1 << int(min(2 * entries, num_entities)).bit_length(), 2), -1, np.int32)
 
 
-@serial
+@inner
 def _place(index: np.ndarray, key: int) -> int:
     """Where `key` stands in a hash table, or the free place where it would. An odd multiplier permutes the places."""
     mask = len(index) - 1
@@ -88,7 +88,7 @@ def register_neighbours(
     return added
 
 
-@serial
+@inner
 def _list_edges(
     row: int, edges: Edges, request: Request, slots: np.ndarray, loop: int, marks: np.ndarray, out: Candidates
 ) -> None:
@@ -129,7 +129,7 @@ def _list_edges(
         out.stops[node] = at
 
 
-@serial
+@inner
 def _score_edges(
     node: int, out: Candidates, sources: np.ndarray, entities: np.ndarray, relations: np.ndarray, states: np.ndarray
 ) -> None:
@@ -226,7 +226,7 @@ def _score_gradients(
     return count
 
 
-@serial
+@inner
 def _backward_columns(
     first: int, last: int, out: Candidates, live: np.ndarray, weights: np.ndarray, values: tuple, grads: tuple
 ) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from cogkr.kernels.expansion import column_bounds
-from cogkr.kernels.jit import serial, threaded
+from cogkr.kernels.jit import inner, threaded
 from cogkr.kernels.simd import LANES, add_to, load, prefetch, sigmoid, store, total, zeros
 
 
-@serial
+@inner
 def _messages(first: int, last: int, links: tuple, values: tuple, result: np.ndarray, grads: tuple) -> None:
     """Columns [first, last) of the mean messages into `result` or, if `grads` has rows, their gradient from it."""
     offsets, sources, kinds = links

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,18 +14,27 @@ import numba
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
-def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+def _stamp(function: Callable[..., Any]) -> list[float]:
+    """When the kernel's file, and those that it imports kernels from, last changed. Numba watches only the first."""
+    modules = {str(getattr(value, "__module__", "")) for value in function.__globals__.values()}
+    ours = {name for name in modules if name.startswith("cogkr.kernels.")} | {function.__module__}
+    return [os.stat(str(sys.modules[name].__file__)).st_mtime for name in sorted(ours)]
+
+
+def _compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
         dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)(function)
-        try:
-            dispatcher.enable_caching()
-        except RuntimeError:  # no writable cache folder: compile in each process
-            pass
+        if cached:
+            with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
+                dispatcher.enable_caching()
+                dispatcher._cache._cache_file._source_stamp = _stamp(function)
         return dispatcher
 
     return compile_lazily
 
 
-serial = _compiler()
-threaded = _compiler(parallel=True)
+serial = _compiler(no_cfunc_wrapper=True)
+threaded = _compiler(parallel=True, no_cfunc_wrapper=True)
 """For a kernel with a `prange` loop. Keep the loop's body a call to a serial kernel: that compiles far faster."""
+inner = _compiler(cached=False, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""For a function that only kernels call and that allocates nothing: it counts no references, and compiles faster."""

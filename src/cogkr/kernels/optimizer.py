@@ -5,12 +5,12 @@ from __future__ import annotations
 import numba
 import numpy as np
 
-from cogkr.kernels.jit import serial, threaded
+from cogkr.kernels.jit import inner, threaded
 
 _EPSILON = np.float32(1e-8)
 
 
-@serial
+@inner
 def _adam_row(weights: np.ndarray, grad: np.ndarray, mean: np.ndarray, square: np.ndarray, rates: np.ndarray) -> None:
     step, shrink, l2, beta1, beta2 = rates[0], rates[1], rates[2], rates[3], rates[4]
     for i in range(len(weights)):
@@ -20,7 +20,7 @@ def _adam_row(weights: np.ndarray, grad: np.ndarray, mean: np.ndarray, square: n
         weights[i] = shrink * weights[i] - step * mean[i] / (np.sqrt(square[i]) + _EPSILON)
 
 
-@serial
+@inner
 def _adam_group(
     group: int, rows: tuple, grads: np.ndarray, weights: np.ndarray, moments: np.ndarray, rates: np.ndarray
 ) -> None:

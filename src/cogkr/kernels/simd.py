@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -71,11 +72,11 @@ def _like(vector: Any, value: float, element: Any = _F32) -> Any:
     return ir.Constant(ir.VectorType(element, vector.type.count), [value] * vector.type.count)
 
 
-def _emit_total(builder: Any, vector: Any) -> Any:
+def _emit_fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
     while vector.type.count > 1:
         half = vector.type.count // 2
         masks = (ir.Constant(ir.VectorType(_I32, half), list(range(start, start + half))) for start in (0, half))
-        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, mask) for mask in masks))
+        vector = combine(builder, *(builder.shuffle_vector(vector, vector, mask) for mask in masks))
     return builder.extract_element(vector, _I32(0))
 
 
@@ -110,7 +111,8 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     for _prefix in ("", "i"):
         _operation(_arithmetic(_instruction), getattr(operator, _prefix + _name), arity=2)
 
-total = _operation(_emit_total, scalar=True)
+total = _operation(partial(_emit_fold, combine=_arithmetic("fadd")), scalar=True)
+largest = _operation(partial(_emit_fold, combine=_emit_maximum), scalar=True)
 maximum = _operation(_emit_maximum, arity=2)
 exp = _operation(_emit_exp)
 sigmoid = _operation(_emit_sigmoid)
@@ -119,27 +121,31 @@ if_positive = _operation(lambda b, x, yes, no: b.select(b.fcmp_ordered(">", x, _
 
 
 def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """The address of `array[row, column]`, from the first three arguments."""
+    """The address of `array[row, column]`, from the first three arguments. The column may be left out."""
     kind = signature.args[0]
-    indices = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
+    indices = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)[: len(values) - 1]]
     array = context.make_array(kind)(context, builder, values[0])
-    return cgutils.get_item_pointer(context, builder, kind, array, indices)
+    return cgutils.get_item_pointer(context, builder, kind, array, [*indices, context.get_constant(types.intp, 0)][:2])
 
 
 def _is_matrix(kind: Any) -> bool:
     return isinstance(kind, types.Array) and (kind.dtype, kind.ndim, kind.layout) == (types.float32, 2, "C")
 
 
-def _loader(lanes: int) -> Any:
-    @intrinsic
-    def load(_: Any, array: Any, row: Any, column: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            address = _pointer(context, builder, signature, values)
-            return builder.load(builder.bitcast(address, ir.VectorType(_F32, lanes).as_pointer()), align=4)
+def _emit_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = ir.VectorType(_F32, signature.return_type.lanes)
+    return builder.load(builder.bitcast(_pointer(context, builder, signature, values), kind.as_pointer()), align=4)
 
-        return (Vector(lanes)(array, row, column), emit) if _is_matrix(array) else None
 
-    return load
+@intrinsic
+def load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    return (Vector(LANES)(array, row, column), _emit_load) if _is_matrix(array) else None
+
+
+@intrinsic
+def load_wide(_: Any, array: Any, row: Any) -> Any:
+    """A whole row of a matrix that is `WIDE` floats wide."""
+    return (Vector(WIDE)(array, row), _emit_load) if _is_matrix(array) else None
 
 
 def _zeros(lanes: int) -> Any:
@@ -161,7 +167,6 @@ def _storer(add: bool) -> Any:
     return store
 
 
-load, load_wide = _loader(LANES), _loader(WIDE)
 zeros, zeros_wide = _zeros(LANES), _zeros(WIDE)
 store, add_to = _storer(add=False), _storer(add=True)
 

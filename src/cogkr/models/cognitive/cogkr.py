@@ -123,7 +123,8 @@ class CogKR(Model):
             Hop(step.sources, step.targets, step.candidates.fact[step.kept], step.log_p.double().exp().numpy())
             for step in search.steps
         ]
-        return Explanation("reasoning", *trace(hops, answer))
+        reached = len(hops[-1].target) > 0
+        return Explanation("reasoning", *(trace(hops, int(query.heads[0]), answer) if reached else ((), {})))
 
 
 def answer_scores(last: Step) -> tuple[np.ndarray, torch.Tensor]:

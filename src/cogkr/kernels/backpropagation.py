@@ -1,0 +1,220 @@
+"""The wide reasoner on a batch: scores, or the loss with its gradient, or the relevance of each edge.
+
+The backward pass recomputes what it needs from the versions of the states and the list of edges, and visits only the
+nodes that have a gradient.
+"""
+
+from __future__ import annotations
+
+import numba
+import numpy as np
+
+from cogkr.graph.graph import Edges
+from cogkr.kernels.jit import inner, threaded
+from cogkr.kernels.propagation import mix, multiply, normalise, score_block, search, sum_messages
+from cogkr.kernels.simd import WIDE, add_to, if_positive, load_wide, maximum, store, total, zeros_wide
+from cogkr.kernels.workspace import (
+    BASE,
+    BIAS,
+    BLOCK,
+    GAIN,
+    GATE,
+    LEARN,
+    LINEAR,
+    PER_STEP,
+    PROFILE,
+    SCORE,
+    SCORER_BIAS,
+    SCORER_OUT,
+    SHIFT,
+    START,
+    STEPS,
+    Batch,
+    Budget,
+    Weights,
+    Workspace,
+    thread_workspace,
+)
+
+_ONE, _MEAN = np.float32(1), np.float32(1 / WIDE)
+
+
+@inner
+def _add_outer(x: np.ndarray, y: np.ndarray, count: int, out: np.ndarray) -> None:
+    """out += x.T @ y."""
+    for k in range(0, WIDE, 2):
+        a, b = load_wide(out, k), load_wide(out, k + 1)
+        for i in range(count):
+            a, b = a + load_wide(y, i) * x[i, k], b + load_wide(y, i) * x[i, k + 1]
+        store(out, k, 0, a)
+        store(out, k + 1, 0, b)
+
+
+@inner
+def _seed_gradient(item: int, grad: np.float32, nodes: int, query: np.ndarray, weights: Weights, w: Workspace) -> None:
+    """Give `grad` to the score of a node or, from `nodes` on, of a profile's unreached entities."""
+    profile = item - nodes
+    if item < nodes:
+        profile = w.profile_of[w.entity[item]]
+        w.d_scores[item] += grad
+    add_to(w.d_query, BASE, 0, load_wide(weights.profiles, profile) * grad)
+    add_to(w.d_profiles, profile, 0, load_wide(query, BASE) * grad)
+
+
+@inner
+def _backward_scorer(nodes: int, query: np.ndarray, weights: Weights, w: Workspace) -> None:
+    count, last = 0, len(weights.matrices) - 1
+    for node in range(nodes):
+        w.live[node] = w.d_scores[node] != 0
+        w.work[count] = node
+        count += w.live[node]
+    for start in range(0, count, BLOCK):
+        size = min(BLOCK, count - start)
+        score_block(start, size, query, weights, w)
+        for i in range(size):
+            grad, hidden = w.d_scores[w.work[start + i]], load_wide(w.mixed, i)
+            add_to(w.d_query, SCORER_OUT, 0, maximum(hidden, 0) * grad)
+            add_to(w.d_query, LINEAR, 0, load_wide(w.plain, i) * grad)
+            store(w.mixed, i, 0, if_positive(hidden, load_wide(query, SCORER_OUT) * grad, 0))
+            add_to(w.d_query, SCORER_BIAS, 0, load_wide(w.mixed, i))
+            store(w.damped, i, 0, load_wide(query, LINEAR) * grad)
+        _add_outer(w.plain, w.mixed, size, w.d_matrices[last])
+        multiply(w.mixed, size, weights.transposed[last], w.damped)
+        for i in range(size):
+            store(w.d_states, w.work[start + i], 0, load_wide(w.damped, i))
+
+
+@inner
+def _backward_step(step: int, learning: bool, query: np.ndarray, weights: Weights, w: Workspace) -> None:
+    """Back through one step. To explain, gates and norms count as constants: relevance is then conserved."""
+    own, d_own = query[STEPS + PER_STEP * step :], w.d_query[STEPS + PER_STEP * step :]
+    count = 0
+    for version in range(w.first_version[step], w.first_version[step + 1]):
+        w.slot[version], w.work[count] = count if w.live[w.owner[version]] else -1, version
+        count += w.live[w.owner[version]]
+    relations, d_relations = w.relations[step], w.d_relations[step]
+    sum_messages(step, count, relations, w)
+    for start in range(0, count, BLOCK):
+        size = min(BLOCK, count - start)
+        mix(step, start, size, own, weights, w)
+        for i in range(size):
+            node, normal = w.owner[w.work[start + i]], load_wide(w.mixed, i) * w.scale[i]
+            grad = if_positive(normal * load_wide(own, GAIN) + load_wide(own, SHIFT), load_wide(w.d_states, node), 0)
+            add_to(d_own, GAIN, 0, grad * normal)
+            add_to(d_own, SHIFT, 0, grad)
+            grad *= load_wide(own, GAIN) * w.scale[i]
+            if learning:
+                grad -= normal * (total(grad * normal) * _MEAN)
+            profile = w.profile_of[w.entity[node]]
+            add_to(d_own, BIAS, 0, grad)
+            add_to(d_own, PROFILE, 0, grad * load_wide(weights.profiles, profile))
+            add_to(w.d_profiles, profile, 0, grad * load_wide(own, PROFILE))
+            store(w.mixed, i, 0, grad)
+        for half in range(2):
+            inputs = w.damped if half else w.plain
+            _add_outer(inputs, w.mixed, size, w.d_matrices[2 * step + half])
+            for i in range(size):
+                store(inputs, i, 0, zeros_wide())
+            multiply(w.mixed, size, weights.transposed[2 * step + half], inputs)
+        for i in range(size):
+            version = w.work[start + i]
+            node = w.owner[version]
+            damping = weights.damping[w.profile_of[w.entity[node]]]
+            store(w.sums, start + i, 0, load_wide(w.plain, i) + load_wide(w.damped, i) * damping)
+            add_to(w.d_states, node, 0, load_wide(w.plain, i))
+            w.kept[version] = total(load_wide(w.d_states, node) * load_wide(w.states, w.previous[version]))
+    asked = len(query) - len(relations)
+    for edge in range(w.first_edge[step], w.first_edge[step + 1]):
+        slot, w.relevance[edge] = w.slot[w.target[edge]], 0
+        if slot >= 0:
+            node, relation, state = w.owner[w.source[edge]], w.relation[edge], load_wide(w.states, w.source[edge])
+            d_message = load_wide(w.sums, slot) * w.gate[edge]
+            add_to(d_relations, relation, 0, d_message * state)
+            add_to(w.d_query, asked + relation, 0, d_message * state)
+            d_state = d_message * load_wide(relations, relation)
+            w.relevance[edge] = total(d_state * state)
+            if learning:
+                d_logit = w.relevance[edge] * (_ONE - w.gate[edge])
+                add_to(d_own, GATE, 0, state * d_logit)
+                d_state += load_wide(own, GATE) * d_logit
+            store(w.d_states, node, 0, d_state + load_wide(w.d_states, node) if w.live[node] else d_state)
+            w.live[node] = True
+
+
+@inner
+def _seed_loss(nodes: int, loss_floor: float, offset: float, query: np.ndarray, weights: Weights, w: Workspace) -> None:
+    """The softmax's gradient. Shares below `loss_floor` are resampled to that size: unbiased, and far fewer."""
+    floor, carried = np.float32(loss_floor), np.float32(offset * loss_floor)
+    for item in range(nodes + len(w.base)):
+        share = w.flat_shares[item]
+        if share < floor:
+            carried += share
+            if carried < floor:
+                continue
+            carried, share = carried - floor, floor
+        _seed_gradient(item, share, nodes, query, weights, w)
+
+
+@inner
+def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, w: Workspace) -> None:
+    query = weights.queries[batch.kinds[row]]
+    for profile in range(len(w.base)):
+        w.unreached[profile] = batch.members[profile]
+    if batch.kinds[row] != w.base_kind[0]:
+        w.base_kind[0] = batch.kinds[row]
+        for profile in range(len(w.base)):
+            w.base[profile] = total(load_wide(weights.profiles, profile) * load_wide(query, BASE))
+    changed = range(batch.changed_offsets[row], batch.changed_offsets[row + 1])
+    for i in changed:  # the ends of hidden facts have profiles of their own, after the graph's
+        w.unreached[w.profile_of[batch.changed[i]]] -= 1
+        w.profile_of[batch.changed[i]] = len(w.base) - len(batch.changed) + i
+        w.unreached[w.profile_of[batch.changed[i]]] += 1
+
+    hidden = batch.hidden[batch.hidden_offsets[row] : batch.hidden_offsets[row + 1]]
+    nodes = search(batch.heads[row], query, hidden, edges, budget, weights, w)
+    log_mass = normalise(nodes, batch.known[batch.known_offsets[row] : batch.known_offsets[row + 1]], w)
+    if mode == SCORE:
+        scores = batch.scores[row]
+        for entity in range(len(scores)):
+            scores[entity] = w.base[w.profile_of[entity]] - log_mass
+        for node in range(nodes):
+            scores[w.entity[node]] = w.scores[node] - log_mass
+        for node in range(nodes if len(batch.reached) else 0):
+            batch.reached[row, w.entity[node]] = True
+    else:
+        node, profile = np.int64(w.node_of[batch.answers[row]]), w.profile_of[batch.answers[row]]
+        batch.scores[row, 0] = (w.base[profile] if node < 0 else w.scores[node]) - log_mass
+        w.d_scores[:nodes] = 0
+        for i in range(len(query)):
+            store(w.d_query, i, 0, zeros_wide())
+        if mode == LEARN:
+            _seed_loss(nodes, budget.loss_floor, batch.offsets[row], query, weights, w)
+        pull = -_ONE if mode == LEARN else _ONE
+        _seed_gradient(nodes + profile if node < 0 else node, pull, nodes, query, weights, w)
+        _backward_scorer(nodes, query, weights, w)
+        for step in range(len(weights.relations) - 1, -1, -1):
+            _backward_step(step, mode == LEARN, query, weights, w)
+        if w.live[0]:
+            store(w.d_query, START, 0, load_wide(w.d_states, 0))
+        for i in range(len(query)):
+            store(batch.d_queries[row], i, 0, load_wide(w.d_query, i))
+
+    for node in range(nodes):
+        w.node_of[w.entity[node]] = -1
+    for i in changed:
+        w.profile_of[batch.changed[i]] = batch.profile_of[batch.changed[i]]
+
+
+@inner
+def _run_part(part: int, mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, every: Workspace) -> None:
+    w = thread_workspace(every, part)
+    w.base_kind[0] = -1
+    for row in range(part, len(batch.heads), len(every.base)):
+        _run_row(row, mode, edges, budget, weights, batch, w)
+
+
+@threaded
+def run_batch(mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, workspaces: Workspace) -> None:
+    """Each thread takes its share of the rows in its own workspace. See `Batch` for what each `mode` writes."""
+    for part in numba.prange(len(workspaces.base)):
+        _run_part(np.int64(part), mode, edges, budget, weights, batch, workspaces)

@@ -1,0 +1,239 @@
+"""The wide reasoner's search for one query, fused so that its work stays in the processor's cache.
+
+A node is an entity that the query has reached. Each update of a node appends a new version of its state, and version
+0 is the zero state.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cogkr.graph.graph import Edges
+from cogkr.kernels.jit import inner
+from cogkr.kernels.simd import WIDE, add_to, exp, largest, load_wide, maximum, store, total, zeros_wide
+from cogkr.kernels.workspace import (
+    BIAS,
+    BINS,
+    BLOCK,
+    GAIN,
+    GATE,
+    LINEAR,
+    PER_STEP,
+    PROFILE,
+    SCORER_BIAS,
+    SCORER_OUT,
+    SHIFT,
+    START,
+    STEPS,
+    Budget,
+    Weights,
+    Workspace,
+)
+
+_ONE, _MEAN, _EPSILON, _LOWEST = np.float32(1), np.float32(1 / WIDE), np.float32(1e-5), np.float32(-1e30)
+
+
+@inner
+def multiply(x: np.ndarray, count: int, matrix: np.ndarray, out: np.ndarray) -> None:
+    """out += x @ matrix, four rows at a time."""
+    for i in range(0, count, 4):
+        a, b, c, d = load_wide(out, i), load_wide(out, i + 1), load_wide(out, i + 2), load_wide(out, i + 3)
+        for k in range(WIDE):
+            row = load_wide(matrix, k)
+            a, b, c, d = a + row * x[i, k], b + row * x[i + 1, k], c + row * x[i + 2, k], d + row * x[i + 3, k]
+        store(out, i, 0, a)
+        store(out, i + 1, 0, b)
+        store(out, i + 2, 0, c)
+        store(out, i + 3, 0, d)
+
+
+@inner
+def _order(keys: np.ndarray, count: int, w: Workspace) -> None:
+    """Nodes by falling key into `w.order`: a counting sort, so keys within a thousandth of their range tie."""
+    low = high = keys[0]
+    for node in range(count):
+        low, high = min(low, keys[node]), max(high, keys[node])
+    scale = np.float32(BINS - 1) / (high - low + _EPSILON)
+    w.bins[:] = 0
+    for node in range(count):
+        w.work[node] = np.int32((high - keys[node]) * scale) & (BINS - 1)  # the mask keeps a NaN in bounds
+        w.bins[w.work[node] + 1] += 1
+    for i in range(BINS):
+        w.bins[i + 1] += w.bins[i]
+    for node in range(count):
+        w.order[w.bins[w.work[node]]] = node
+        w.bins[w.work[node]] += 1
+
+
+@inner
+def _visible_edges(edges: Edges, entity: int, degree: int, take: int, hidden: np.ndarray, out: np.ndarray) -> None:
+    """The places of `take` edges, spread evenly over the `degree` that the query can see."""
+    first, last = edges.offsets[entity], edges.offsets[entity + 1]
+    if last - first == degree:
+        for i in range(take):
+            out[i] = first + (i if take == degree else i * degree // take)
+        return
+    seen = taken = 0
+    for place in range(first, last):
+        visible = True
+        for fact in hidden:
+            visible &= fact != edges.fact[place]
+        if visible and taken < take and seen == taken * degree // take:
+            out[taken] = place
+            taken += 1
+        seen += visible
+
+
+@inner
+def _choose_edges(
+    step: int, nodes: int, edges: Edges, budget: Budget, hidden: np.ndarray, degrees: np.ndarray, w: Workspace
+) -> int:
+    """System 1. The best nodes push along their edges or, in a pull, draw on their reached neighbours."""
+    pull = step == budget.hops
+    _order(w.scores if pull else w.gates, nodes, w)
+    first = versions = w.first_version[step]
+    count, room, chosen = w.first_edge[step], budget.edges, 0
+    for near in w.order[:nodes]:
+        if chosen == (budget.candidates if pull else budget.nodes):
+            break
+        entity = w.entity[near]
+        degree = degrees[w.profile_of[entity]]
+        take = min(degree, budget.neighbours) if pull else min(degree, room) if nodes == 1 else degree
+        if not pull and take > room:
+            continue
+        room, chosen = room - take, chosen + 1
+        _visible_edges(edges, entity, degree, take, hidden, w.places)
+        for place in w.places[:take]:
+            far = w.node_of[edges.target[place]]
+            if far < 0:
+                if pull:
+                    continue
+                far = w.node_of[edges.target[place]] = nodes
+                w.entity[far], w.version[far] = edges.target[place], 0
+                nodes += 1
+            source, target = (far, np.int64(near)) if pull else (np.int64(near), far)
+            if w.version[target] < first:
+                w.owner[versions], w.previous[versions], w.version[target] = target, w.version[target], versions
+                versions += 1
+            sent = w.version[source]
+            w.source[count], w.target[count] = sent if sent < first else w.previous[sent], w.version[target]
+            w.relation[count], w.fact[count] = edges.relation[place] ^ pull, edges.fact[place]
+            w.gate[count] = w.gates[source]
+            count += 1
+    for edge in range(w.first_edge[step], count):
+        w.gate[edge] = _ONE / (_ONE + np.exp(-w.gate[edge]))
+    w.first_version[step + 1], w.first_edge[step + 1] = versions, count
+    return nodes
+
+
+@inner
+def sum_messages(step: int, count: int, relations: np.ndarray, w: Workspace) -> None:
+    """The summed messages of each version in `w.work[:count]`, whose place there is `w.slot` (else -1)."""
+    for i in range(count):
+        store(w.sums, i, 0, zeros_wide())
+    for edge in range(w.first_edge[step], w.first_edge[step + 1]):
+        slot = w.slot[w.target[edge]]
+        if slot >= 0:
+            sent = load_wide(w.states, w.source[edge]) * w.gate[edge]
+            add_to(w.sums, slot, 0, sent * load_wide(relations, w.relation[edge]))
+
+
+@inner
+def mix(step: int, start: int, count: int, own: np.ndarray, weights: Weights, w: Workspace) -> None:
+    """For a block of `w.work`: the layer's two inputs, and its normalised output with each row's scale."""
+    for i in range(count):
+        version, received = w.work[start + i], load_wide(w.sums, start + i)
+        profile = w.profile_of[w.entity[w.owner[version]]]
+        store(w.plain, i, 0, received + load_wide(w.states, w.previous[version]))
+        store(w.damped, i, 0, received * weights.damping[profile])
+        store(w.mixed, i, 0, load_wide(own, BIAS) + load_wide(own, PROFILE) * load_wide(weights.profiles, profile))
+    multiply(w.plain, count, weights.matrices[2 * step], w.mixed)
+    multiply(w.damped, count, weights.matrices[2 * step + 1], w.mixed)
+    for i in range(count):
+        w.scale[i] = total(load_wide(w.mixed, i) * load_wide(w.mixed, i))
+    for i in range(count):
+        w.scale[i] = _ONE / np.sqrt(w.scale[i] * _MEAN + _EPSILON)
+
+
+@inner
+def score_block(start: int, count: int, query: np.ndarray, weights: Weights, w: Workspace) -> None:
+    """The answer score of a block of the nodes in `w.work`. Leaves the scorer's input and hidden layer behind."""
+    for i in range(count):
+        store(w.plain, i, 0, load_wide(w.states, w.version[w.work[start + i]]))
+        store(w.mixed, i, 0, load_wide(query, SCORER_BIAS))
+    multiply(w.plain, count, weights.matrices[len(weights.matrices) - 1], w.mixed)
+    for i in range(count):
+        node, hidden = w.work[start + i], maximum(load_wide(w.mixed, i), 0)
+        earned = total(hidden * load_wide(query, SCORER_OUT) + load_wide(w.plain, i) * load_wide(query, LINEAR))
+        w.scores[node] = w.base[w.profile_of[w.entity[node]]] + earned
+
+
+@inner
+def search(
+    head: int, query: np.ndarray, hidden: np.ndarray, edges: Edges, budget: Budget, weights: Weights, w: Workspace
+) -> int:
+    """Grow one cognitive graph, and score its nodes. Returns how many there are."""
+    store(w.states, 0, 0, zeros_wide())
+    store(w.states, 1, 0, load_wide(query, START))
+    w.node_of[head], w.entity[0], w.version[0], w.owner[1] = 0, head, 1, 0
+    w.first_version[0], w.first_edge[0], nodes = 2, 0, np.int64(1)
+    for step in range(len(weights.relations)):
+        own = query[STEPS + PER_STEP * step :]
+        for node in range(nodes):
+            w.gates[node] = total(load_wide(w.states, w.version[node]) * load_wide(own, GATE))
+        nodes = _choose_edges(step, nodes, edges, budget, hidden, weights.degrees, w)
+        first, count = w.first_version[step], w.first_version[step + 1] - w.first_version[step]
+        for i in range(count):
+            w.work[i], w.slot[first + i] = first + i, i
+        asked = len(query) - weights.relations.shape[1]
+        for relation in range(weights.relations.shape[1]):
+            vector = load_wide(weights.relations[step], relation) + load_wide(query, asked + relation)
+            store(w.relations[step], relation, 0, vector)
+        sum_messages(step, count, w.relations[step], w)
+        for start in range(0, count, BLOCK):
+            mix(step, start, min(BLOCK, count - start), own, weights, w)
+            for i in range(min(BLOCK, count - start)):
+                change = maximum(load_wide(w.mixed, i) * w.scale[i] * load_wide(own, GAIN) + load_wide(own, SHIFT), 0)
+                store(w.states, first + start + i, 0, load_wide(w.states, w.previous[first + start + i]) + change)
+        if step >= budget.hops - 1:  # after the pushes score every node, and after the pull those that changed
+            count = nodes if step < budget.hops else count
+            for i in range(count):
+                w.work[i] = i if step < budget.hops else w.owner[first + i]
+            for start in range(0, count, BLOCK):
+                score_block(start, min(BLOCK, count - start), query, weights, w)
+    return nodes
+
+
+@inner
+def normalise(nodes: int, known: np.ndarray, w: Workspace) -> np.float32:
+    """The log-sum-exp of the scores of all entities but the `known`.
+
+    Leaves in `w.shares` each node's part of the sum, and after those the part of each profile's unreached entities.
+    """
+    shares, count = w.flat_shares, nodes + len(w.base)
+    for node in range(nodes):
+        w.unreached[w.profile_of[w.entity[node]]] -= 1
+        shares[node] = w.scores[node]
+    for entity in known:
+        if w.node_of[entity] < 0:
+            w.unreached[w.profile_of[entity]] -= 1
+        else:
+            shares[w.node_of[entity]] = _LOWEST
+    for profile in range(len(w.base)):
+        shares[nodes + profile] = w.base[profile] if w.unreached[profile] > 0 else _LOWEST
+    shares[count : count + WIDE] = _LOWEST
+    rows, tops, mass = count // WIDE + 1, zeros_wide() + _LOWEST, zeros_wide()
+    for row in range(rows):
+        tops = maximum(tops, load_wide(w.shares, row))
+    top = largest(tops)
+    if top == _LOWEST:  # every entity is a known answer
+        top = np.float32(0)
+    for row in range(rows):
+        store(w.shares, row, 0, exp(load_wide(w.shares, row) - top))
+    for profile in range(len(w.base)):
+        shares[nodes + profile] *= w.unreached[profile]
+    for row in range(rows):
+        mass += load_wide(w.shares, row)
+    for row in range(rows):
+        store(w.shares, row, 0, load_wide(w.shares, row) * (_ONE / total(mass)))
+    return top + np.log(total(mass))

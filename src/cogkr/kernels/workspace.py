@@ -1,0 +1,187 @@
+"""The arrays that the wide reasoner's kernels read and write."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+import torch
+from numba import types
+from numba.extending import intrinsic
+
+from cogkr.kernels.simd import WIDE
+
+BINS = 1024
+BLOCK = 48  # nodes whose layers are computed together, within the first-level cache
+SCORE, LEARN, EXPLAIN = range(3)
+# The rows of a query relation's matrix: these, then PER_STEP rows for each step, then one for each directed relation.
+START, BASE, LINEAR, SCORER_BIAS, SCORER_OUT, STEPS = range(6)
+GATE, BIAS, PROFILE, GAIN, SHIFT, PER_STEP = range(6)
+
+
+class Budget(NamedTuple):
+    hops: int  # steps that push; a last one pulls, if there are `candidates`
+    nodes: int  # that a step expands
+    edges: int  # that a step pushes along
+    candidates: int  # that pull
+    neighbours: int  # that each of those looks at
+    loss_floor: float
+
+
+class Weights(NamedTuple):
+    queries: np.ndarray  # [kinds, rows, WIDE], a matrix for each kind of query
+    relations: np.ndarray  # [steps, directed relations, WIDE]
+    matrices: np.ndarray  # [2 * steps + 1, WIDE, WIDE], two for each step and one for the scorer
+    transposed: np.ndarray  # each of those
+    profiles: np.ndarray  # [profiles, WIDE]
+    degrees: np.ndarray  # int64 [profiles]
+    damping: np.ndarray  # [profiles], falling with the degree
+
+
+class Batch(NamedTuple):
+    """Each `*_offsets` cuts the array after it into rows."""
+
+    heads: np.ndarray
+    kinds: np.ndarray  # each row's matrix in `Weights.queries`
+    hidden_offsets: np.ndarray
+    hidden: np.ndarray
+    known_offsets: np.ndarray
+    known: np.ndarray  # stored answers, which stay out of the softmax's sum
+    changed_offsets: np.ndarray
+    changed: np.ndarray  # entities at the ends of hidden facts, whose profiles are the last ones, in this order
+    profile_of: np.ndarray  # int32 [entities]
+    members: np.ndarray  # float32 [profiles], how many entities have each
+    answers: np.ndarray  # to LEARN or EXPLAIN
+    offsets: np.ndarray  # to LEARN: uniform in [0, 1)
+    scores: np.ndarray  # written: log-probabilities, [rows, entities] to SCORE, else the answers' in [rows, 1]
+    reached: np.ndarray  # written to SCORE, if it has rows: bool [rows, entities]
+    d_queries: np.ndarray  # written to LEARN or EXPLAIN: [rows, rows of a matrix, WIDE]
+
+
+class Workspace(NamedTuple):
+    """Scratch space by entity, node, version, edge, step and profile, and the gradients of the shared weights."""
+
+    node_of: np.ndarray  # the node of each entity, or -1
+    profile_of: np.ndarray
+    entity: np.ndarray
+    version: np.ndarray  # the latest
+    gates: np.ndarray  # logits
+    scores: np.ndarray
+    order: np.ndarray
+    work: np.ndarray  # the nodes or versions in hand
+    sums: np.ndarray  # messages, by place in `work`
+    live: np.ndarray  # whether the node has a gradient
+    d_scores: np.ndarray
+    d_states: np.ndarray
+    states: np.ndarray
+    owner: np.ndarray  # the node
+    previous: np.ndarray
+    slot: np.ndarray  # the place in `work`
+    kept: np.ndarray  # the relevance of the previous version to this one
+    source: np.ndarray  # a version
+    target: np.ndarray  # a version
+    relation: np.ndarray
+    fact: np.ndarray
+    gate: np.ndarray
+    relevance: np.ndarray
+    first_version: np.ndarray  # of each step
+    first_edge: np.ndarray
+    base: np.ndarray  # the score of an unreached entity
+    base_kind: np.ndarray  # whose scores `base` holds
+    unreached: np.ndarray  # how many entities
+    shares: np.ndarray
+    bins: np.ndarray
+    places: np.ndarray
+    relations: np.ndarray
+    plain: np.ndarray
+    damped: np.ndarray
+    mixed: np.ndarray
+    scale: np.ndarray
+    d_query: np.ndarray
+    d_profiles: np.ndarray
+    d_matrices: np.ndarray
+    d_relations: np.ndarray
+    flat_shares: np.ndarray  # the same memory as `shares`
+
+
+def new_workspaces(budget: Budget, weights: Weights, batch: Batch, num_edges: int, mode: int) -> Workspace:
+    """A workspace for each thread, stacked on a first axis."""
+    threads = min(numba.get_num_threads(), len(batch.heads))
+
+    def empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
+        return torch.empty(threads, *shape, dtype=dtype).numpy()  # torch aligns to cache lines, and NumPy does not
+
+    floats, ints, longs, flags = (partial(empty, dtype) for dtype in (torch.float, torch.int, torch.long, torch.bool))
+    entities, profiles, (steps, relations, _) = len(batch.profile_of), len(weights.profiles), weights.relations.shape
+    pushed = min(budget.edges, num_edges)
+    nodes = min(entities, 1 + budget.hops * pushed) + 1
+    versions = 2 + budget.hops * min(entities, pushed) + min(entities, budget.candidates)
+    links = budget.hops * pushed + min(budget.candidates * budget.neighbours, num_edges)
+    shares = floats((nodes + profiles) // WIDE + 2, WIDE)
+    w = Workspace(
+        node_of=ints(entities),
+        profile_of=ints(entities),
+        entity=ints(nodes),
+        version=ints(nodes),
+        gates=floats(nodes),
+        scores=floats(nodes),
+        order=ints(nodes),
+        work=ints(nodes),
+        sums=floats(nodes, WIDE),
+        live=flags(nodes),
+        d_scores=floats(nodes),
+        d_states=floats(nodes, WIDE),
+        states=floats(versions, WIDE),
+        owner=ints(versions),
+        previous=ints(versions),
+        slot=ints(versions),
+        kept=floats(versions),
+        source=ints(links),
+        target=ints(links),
+        relation=ints(links),
+        fact=ints(links),
+        gate=floats(links),
+        relevance=floats(links),
+        first_version=longs(steps + 1),
+        first_edge=longs(steps + 1),
+        base=floats(profiles),
+        base_kind=longs(1),
+        unreached=floats(profiles),
+        shares=shares,
+        bins=ints(BINS + 1),
+        places=longs(max(budget.edges, budget.neighbours)),
+        relations=floats(steps, relations, WIDE),
+        plain=floats(BLOCK, WIDE),
+        damped=floats(BLOCK, WIDE),
+        mixed=floats(BLOCK, WIDE),
+        scale=floats(BLOCK),
+        d_query=floats(weights.queries.shape[1], WIDE),
+        d_profiles=floats(profiles, WIDE),
+        d_matrices=floats(len(weights.matrices), WIDE, WIDE),
+        d_relations=floats(steps, relations, WIDE),
+        flat_shares=shares.reshape(threads, -1),
+    )
+    w.node_of[:], w.profile_of[:] = -1, batch.profile_of
+    w.plain[:] = w.damped[:] = w.mixed[:] = 0  # a block's spare rows are multiplied too
+    if mode != SCORE:
+        w.d_profiles[:] = w.d_matrices[:] = w.d_relations[:] = 0
+    return w
+
+
+@intrinsic
+def thread_workspace(typing: Any, workspaces: Any, thread: Any) -> Any:
+    """In a kernel, `Workspace(*(array[thread] for array in workspaces))`."""
+    parts = [kind.copy(ndim=kind.ndim - 1) for kind in workspaces]
+    result = types.BaseTuple.from_types(parts, Workspace)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arrays = [
+            context.get_function(operator.getitem, part(kind, thread))(builder, [builder.extract_value(values[0], i), values[1]])
+            for i, (kind, part) in enumerate(zip(workspaces, parts, strict=True))
+        ]
+        return context.make_tuple(builder, result, arrays)
+
+    return result(workspaces, thread), emit

@@ -1,0 +1,208 @@
+"""The default model's reasoner: a cognitive graph that trades the width of a state for the breadth of the search."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from cogkr.blocks.flow import Hop, trace
+from cogkr.blocks.gradient import GradientStage
+from cogkr.core.bounds import check_bounds
+from cogkr.core.explanation import Explanation
+from cogkr.core.model import Model
+from cogkr.core.query import Query
+from cogkr.core.scores import DenseScores, Scores
+from cogkr.core.stage import Stage, TrainingSet
+from cogkr.graph.graph import Graph, row_offsets
+from cogkr.kernels import workspace as layout
+from cogkr.kernels.backpropagation import run_batch
+from cogkr.kernels.bags import sum_bags
+from cogkr.kernels.simd import WIDE
+from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace, new_workspaces
+from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles
+
+_LOSS_FLOOR = 1 / 64
+
+
+@dataclass(frozen=True)
+class WideConfig:
+    hops: int = 4
+    nodes: int = 64  # that a step expands
+    edges: int = 4000  # that a step pushes along
+    candidates: int = 128  # that pull messages in a last step
+    neighbours: int = 128  # that each of those looks at
+    widen: float = 1.0  # multiplies those four outside training
+    code: int = 32
+    profile: int = 32
+    batch_size: int = 32
+    learning_rate: float = 5e-3
+    weight_decay: float = 0.0
+    tie: float = 1.0
+    floor: float = 1 / 64
+    epochs: float = 30
+
+    def __post_init__(self) -> None:
+        check_bounds(self, hops=(1, 16), nodes=(1, 1e5), edges=(1, 1e6), candidates=(0, 4096), neighbours=(1, 4096))
+        check_bounds(self, widen=(1, 16), batch_size=(1, 4096), learning_rate=(1e-8, 1), weight_decay=(0, 100))
+
+
+class Wide(Model):
+    """Message passing from the head over a subgraph that the model itself chooses. It has no entity embeddings.
+
+    Each step expands the nodes with the highest gates. An edge carries `sigmoid(gate) * state * relation vector`; a
+    node sums what it receives, and adds `relu(rms_norm(W1 (sum + state) + W2 sum / log degree + profile))` to its
+    state. In a last step the leading candidates pull messages from all their reached neighbours. An entity scores
+    `profile . query`, plus a small network of its state if it was reached. Every vector named here is a linear
+    function of the query relation's code. It follows CogKR, NBFNet (Zhu et al. 2021) and A*Net (Zhu et al. 2023).
+    """
+
+    name = "reasoner"
+    Config = WideConfig
+
+    def __init__(self, config: WideConfig, num_entities: int, num_relations: int) -> None:
+        super().__init__(config, num_entities, num_relations)
+        steps, relations = config.hops + bool(config.candidates), 2 * num_relations
+        own = layout.STEPS + layout.PER_STEP * steps
+        shared = torch.zeros(own + relations, WIDE)
+        shared[layout.START] = 1
+        shared[[layout.SCORER_OUT, layout.LINEAR]] = 0.1 * torch.randn(2, WIDE)
+        for row in (layout.GAIN, layout.PROFILE):
+            shared[layout.STEPS + row : own : layout.PER_STEP] = 1
+        spread = torch.full((own + relations, 1), 0.05)
+        spread[layout.START], spread[own:] = 0.5, 0.3
+        self.codes = torch.nn.Parameter(torch.randn(relations, config.code))
+        self.shared = torch.nn.Parameter(shared)
+        self.decoder = torch.nn.Parameter((torch.randn(config.code, *shared.shape) * spread).flatten(1))
+        self.relations = torch.nn.Parameter(0.3 * torch.randn(steps, relations, WIDE))
+        self.matrices = torch.nn.Parameter(torch.randn(2 * steps + 1, WIDE, WIDE) / (2 * WIDE) ** 0.5)
+        self.profile_in = torch.nn.Parameter(0.2 * torch.randn(relations, config.profile))
+        self.profile_bias = torch.nn.Parameter(torch.zeros(config.profile))
+        self.profile_out = torch.nn.Parameter(0.5 * torch.randn(config.profile, WIDE) / config.profile**0.5)
+
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        return {"hops": 6, "nodes": 250, "edges": 1500} if data.graph.degree.mean() < 10 else {}
+
+    def stages(self, data: TrainingSet) -> list[Stage]:
+        return [_Training(self, data)]
+
+    def query_matrices(self, relations: np.ndarray) -> torch.Tensor:
+        """Everything that depends on the query relation: [relations, rows, WIDE], laid out as `workspace` says."""
+        codes = self.codes[torch.from_numpy(relations)] / self.config.code**0.5
+        matrices = torch.addmm(self.shared.view(1, -1), codes, self.decoder).view(len(relations), -1, WIDE)
+        # A gate starts from the answer scorer, so that the search heads for what looks like an answer.
+        gates = slice(layout.STEPS + layout.GATE, layout.STEPS + layout.PER_STEP * len(self.relations), layout.PER_STEP)
+        matrices[:, gates] += self.config.tie * matrices[:, [layout.LINEAR]]
+        return matrices
+
+    def encode_profiles(self, offsets: np.ndarray, relations: np.ndarray, counts: np.ndarray) -> torch.Tensor:
+        hidden = sum_bags((offsets, relations, np.log1p(counts)), self.profile_in)
+        return (hidden + self.profile_bias).relu_() @ self.profile_out
+
+    def run(
+        self, graph: Graph, query: Query, mode: int, answers: np.ndarray, offsets: np.ndarray, reached: bool = False
+    ) -> tuple[Batch, Workspace, tuple[torch.Tensor, ...]]:
+        """Call the kernel: the batch and workspaces that it wrote, and the tensors that it read."""
+        config, size = self.config, len(query)
+        common, profile_of = graph.derived("profiles", lambda: distinct_profiles(graph))
+        changed, own = changed_profiles(graph, query, common, profile_of)
+        profiles = common.followed_by(own)
+        if mode == layout.LEARN:
+            kinds, matrices, widen = np.arange(size), self.query_matrices(query.relations), 1.0
+        else:  # one relation at a time, so that rounding, and with it the search, does not depend on the batch
+            relations, kinds = np.unique(query.relations, return_inverse=True)
+            matrices, widen = torch.cat([self.query_matrices(one) for one in relations[:, None]]), config.widen
+        tensors = (matrices, self.relations, self.matrices, self.encode_profiles(*profiles[:3]))
+        queries, relations, layers, vectors = (tensor.detach().numpy() for tensor in tensors)
+        damping = 1 / np.log(profiles.degrees + 2, dtype=np.float32)
+        transposed = self.matrices.detach().mT.contiguous().numpy()
+        weights = Weights(queries, relations, layers, transposed, vectors, profiles.degrees, damping)
+
+        known_rows, known = query.known(graph)
+        batch = Batch(
+            query.heads,
+            kinds,
+            query.hidden_offsets,
+            query.hidden,
+            row_offsets(known_rows, size),
+            known,
+            row_offsets(changed >> 32, size),
+            changed & 0xFFFFFFFF,
+            profile_of,
+            np.bincount(profile_of, minlength=len(vectors)).astype(np.float32),
+            np.array(answers, np.int64),
+            offsets,
+            scores=np.empty((size, graph.num_entities if mode == layout.SCORE else 1), np.float32),
+            reached=np.zeros((size if reached else 0, graph.num_entities), np.bool_),
+            d_queries=torch.empty(0 if mode == layout.SCORE else size, *queries.shape[1:]).numpy(),
+        )
+        limits = (int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours))
+        budget = Budget(config.hops, *limits, config.floor)
+        workspaces = new_workspaces(budget, weights, batch, 2 * len(graph), mode)
+        run_batch(mode, graph.edges, budget, weights, batch, workspaces)
+        return batch, workspaces, tensors
+
+    def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
+        """The mean cross-entropy of `answers`. Uniform `offsets` draw the rivals that pass a gradient."""
+        batch, w, tensors = self.run(graph, query, layout.LEARN, answers, offsets)
+        grads = (batch.d_queries, w.d_relations.sum(0), w.d_matrices.sum(0), w.d_profiles.sum(0))
+        return _Computed.apply(-batch.scores.sum(), grads, *tensors) / len(query)
+
+    @torch.no_grad()
+    def score(self, graph: Graph, query: Query) -> Scores:
+        return DenseScores(self.run(graph, query, layout.SCORE, np.empty(0), np.empty(0))[0].scores)
+
+    @torch.no_grad()
+    def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
+        rows, entities = self.run(graph, query, layout.SCORE, np.empty(0), np.empty(0), True)[0].reached.nonzero()
+        return rows, entities
+
+    @torch.no_grad()
+    def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
+        """Paths weighted by relevance: what each message added to the answer's score, in the search that made it."""
+        w = Workspace(*(part[0] for part in self.run(graph, query, layout.EXPLAIN, np.array([answer]), np.empty(0))[1]))
+        entity = w.entity[w.owner[1 : w.first_version[-1]]]  # of version 1 onwards
+        hops = []
+        for step in range(len(self.relations)):
+            edges = w.first_edge[step] + np.flatnonzero(w.relevance[w.first_edge[step] : w.first_edge[step + 1]] > 0)
+            updated = np.unique(w.target[edges])
+            hops.append(
+                Hop(
+                    entity[np.concatenate([w.source[edges], updated]) - 1],
+                    entity[np.concatenate([w.target[edges], updated]) - 1],
+                    np.concatenate([w.fact[edges], np.full(len(updated), -1)]),
+                    np.concatenate([w.relevance[edges], w.kept[updated]]),
+                )
+            )
+        evidence, subgraph = trace(hops, int(query.heads[0]), answer)
+        return Explanation("reasoning" if evidence else "prior", evidence, subgraph)
+
+
+class _Computed(torch.autograd.Function):
+    """A value whose gradients with respect to `tensors` are known already."""
+
+    @staticmethod
+    def forward(ctx: Any, value: float, grads: tuple[np.ndarray, ...], *tensors: torch.Tensor) -> torch.Tensor:
+        ctx.grads = grads
+        return torch.tensor(value)
+
+    @staticmethod
+    def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return None, None, *(torch.from_numpy(grad).mul_(scale) for grad in ctx.grads)
+
+
+class _Training(GradientStage):
+    name = "reasoner"
+    model: Wide
+
+    def __init__(self, model: Wide, data: TrainingSet) -> None:
+        super().__init__(model, data, model.config.learning_rate, model.config.weight_decay)
+        self.max_steps = max(300, int(model.config.epochs * 2 * len(data.graph)) // model.config.batch_size)
+
+    def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
+        size = self.model.config.batch_size
+        triples, ids = self.data.sample(rng, size)
+        return self.model.loss(self.data.graph, self.data.query(triples, ids), triples[:, 2], rng.random(size)), size
