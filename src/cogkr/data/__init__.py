@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cogkr.data.dataset import Dataset
+    from cogkr.data.layouts import read_pairs
     from cogkr.data.reading import read, read_facts, read_names
     from cogkr.data.splitting import split
     from cogkr.data.summary import inspect
@@ -20,12 +21,13 @@ __all__ = [
     "read",
     "read_facts",
     "read_names",
+    "read_pairs",
     "split",
     "write",
     "write_splits",
     "write_table",
 ]
-_HOMES = {"Dataset": "dataset", "inspect": "summary", "split": "splitting"}
+_HOMES = {"Dataset": "dataset", "inspect": "summary", "read_pairs": "layouts", "split": "splitting"}
 
 
 def __getattr__(name: str) -> Any:

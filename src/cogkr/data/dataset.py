@@ -10,6 +10,8 @@ import numpy as np
 from cogkr.graph import Catalog, Graph
 
 SPLITS = ("train", "valid", "test")
+SPLIT_NAMES = {split: split for split in SPLITS} | {"training": "train", "testing": "test"}
+SPLIT_NAMES |= dict.fromkeys(("validation", "val", "dev"), "valid")
 
 
 def no_facts() -> np.ndarray:

@@ -50,9 +50,13 @@ class _Vocabulary:
 
 
 class Parts:
-    """Facts are filed under a kind ("true", "false" or "task") and a split."""
+    """Facts are filed under a split and a kind: "true", "false", or for one-shot data "tasks" and "support".
 
-    def __init__(self) -> None:
+    The facts of "tasks" are also true facts of their split. Those of "support" are examples, and so known in train.
+    """
+
+    def __init__(self, *, in_order: bool = False) -> None:
+        self._in_order = in_order
         self.sources: list[Path] = []
         self.node_tables: list[str] = []
         self._entities, self._relations = _Vocabulary(), _Vocabulary()
@@ -78,6 +82,14 @@ class Parts:
             vocabularies = zip(ROLES, (self._entities, self._relations, self._entities), strict=True)
             self._batches.append((kind, split, np.stack([v.codes(facts[role]) for role, v in vocabularies], axis=1)))
 
+    def add_mixed(self, facts: pl.DataFrame) -> None:
+        """Facts with the columns `split` and `kind`."""
+        if self._in_order:
+            self.add(facts)
+            return
+        for (split, kind), group in facts.partition_by("split", "kind", as_dict=True).items():
+            self.add(group, split, kind)
+
     def describe(self, what: str, pairs: pl.DataFrame, *, override: bool = False) -> None:
         """Take (id, text) pairs as "labels", "relation_labels", "types" or "descriptions"."""
         pairs = pairs.select(key=pl.nth(0).cast(pl.String), text=pl.nth(1).cast(pl.String), override=override)
@@ -90,7 +102,7 @@ class Parts:
     def add_dataset(self, dataset: Dataset) -> None:
         catalog = dataset.catalog
         splits = {split: getattr(dataset, split) for split in SPLITS}
-        for kind, arrays in (("true", splits), ("false", dataset.false_facts), ("task", dataset.tasks)):
+        for kind, arrays in (("true", splits), ("false", dataset.false_facts), ("listed", dataset.tasks)):
             for split, facts in arrays.items():
                 self.add(named(catalog, facts), split, kind)
         for what in ("labels", "relation_labels", "descriptions", "types"):
@@ -102,12 +114,12 @@ class Parts:
             self.note(note)
 
     def has_facts(self) -> bool:
-        return any(kind == "true" for kind, _, _ in self._batches)
+        return any(self._in_order or kind != "false" for kind, _, _ in self._batches)
 
     def rows(self) -> list[tuple[str, str, str]]:
         """Every fact, true or false, in the order of arrival."""
         (_, entities, entity), (_, relations, relation) = self._entities.finish(), self._relations.finish()
-        codes = np.concatenate([no_facts(), *(codes for kind, _, codes in self._batches if kind != "task")])
+        codes = np.concatenate([no_facts(), *(codes for kind, _, codes in self._batches if kind != "listed")])
         columns = entities[entity[codes[:, 0]]], relations[relation[codes[:, 1]]], entities[entity[codes[:, 2]]]
         return list(zip(*(column.to_list() for column in columns), strict=True))
 
@@ -115,15 +127,18 @@ class Parts:
         entity_keys, entities, entity = self._entities.finish()
         relation_keys, relations, relation = self._relations.finish()
         self.count("ids that occur in several id spaces, now written as space:id", _qualified(entity_keys, entities))
-        batches = defaultdict(list)
+        batches: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
         while self._batches:
             kind, split, codes = self._batches.pop(0)
             codes[:, ::2], codes[:, 1] = entity[codes[:, ::2]], relation[codes[:, 1]]
-            batches[kind, split].append(codes)
+            if kind in ("tasks", "support") or (kind == "true" and split != "train" and ("listed", split) in batches):
+                batches["listed", split].append(codes)
+            filed = {"tasks": ("true", split), "support": ("true", "train")}.get(kind, (kind, split))
+            batches[filed].append(codes)
         found: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
         for kind, split in list(batches):
             facts = np.concatenate(batches.pop((kind, split)))
-            found[kind][split] = facts if kind == "task" else Graph(facts, len(entities), len(relations)).facts
+            found[kind][split] = facts if kind == "listed" else Graph(facts, len(entities), len(relations)).facts
             self.count("repeated facts merged", len(facts) - len(found[kind][split]))
         self._drop_contradicted(found["true"], found["false"], len(entities), len(relations))
         catalog = self._catalog(
@@ -134,10 +149,10 @@ class Parts:
             catalog,
             *(found["true"].get(split, no_facts()) for split in SPLITS),
             false_facts=found["false"],
-            tasks=found["task"],
+            tasks=found["listed"],
             candidates={int(relation[code]): np.unique(entity[codes]) for code, codes in self._candidates},
             notes=tuple(f"{what}: {count:,}" if count else what for what, count in self._notes.items()),
-            sources=tuple(self.sources),
+            sources=tuple(dict.fromkeys(self.sources)),
         )
 
     def _drop_contradicted(
