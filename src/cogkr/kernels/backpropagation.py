@@ -206,7 +206,9 @@ def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights
 
 
 @inner
-def _run_part(part: int, mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, every: Workspace) -> None:
+def _run_part(
+    part: int, mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, every: Workspace
+) -> None:
     w = thread_workspace(every, part)
     w.base_kind[0] = -1
     for row in range(part, len(batch.heads), len(every.base)):

@@ -192,14 +192,15 @@ def _expand(
     entities: np.ndarray,
     relations: np.ndarray,
     states: np.ndarray,
+    order: np.ndarray,
     out: Candidates,
 ) -> None:
-    for unsigned in numba.prange(len(marks)):
-        row = np.int64(unsigned)
-        _list_edges(row, edges, request, slots, len(relations) - 1, marks[row], out)
-        for node in range(request.frontier_offsets[row], request.frontier_offsets[row + 1]):
-            _score_edges(node, out, sources, entities, relations, states)
-        _keep_best(row, request, out)
+    for row in numba.prange(len(marks)):
+        _list_edges(np.int64(row), edges, request, slots, len(relations) - 1, marks[row], out)
+    for i in numba.prange(len(order)):
+        _score_edges(order[i], out, sources, entities, relations, states)
+    for row in numba.prange(len(marks)):
+        _keep_best(np.int64(row), request, out)
 
 
 @serial
@@ -306,7 +307,8 @@ def expand(
     marked = np.diff(request.visited_offsets + request.barred_offsets).max()
     marks = np.tile(new_index(4 * marked, len(edges.offsets)), (len(request.goals), 1, 1))
     storages = [table.storage for table in tables]
-    _expand(edges, request, slots, marks, sources.detach().numpy(), *(storage.values for storage in storages), out)
+    order = np.argsort(frontier)  # rows that share a hub then find its neighbours in the cache
+    _expand(edges, request, slots, marks, sources.detach().numpy(), *(part.values for part in storages), order, out)
     places = np.flatnonzero(kept)
     return out, places, _Expand.apply(sources, *(table.token for table in tables), storages, out, places, floor)
 

@@ -103,6 +103,11 @@ def _emit_sigmoid(builder: Any, x: Any) -> Any:
     return builder.fdiv(_like(x, 1.0), builder.fadd(_like(x, 1.0), _emit_exp(builder, builder.fneg(x))))
 
 
+def _emit_sqrt(builder: Any, x: Any) -> Any:
+    name = f"llvm.sqrt.v{x.type.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(x.type, [x.type]), name), [x])
+
+
 def _arithmetic(instruction: str) -> Callable[..., Any]:
     return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FLAGS)
 
@@ -115,6 +120,7 @@ total = _operation(partial(_emit_fold, combine=_arithmetic("fadd")), scalar=True
 largest = _operation(partial(_emit_fold, combine=_emit_maximum), scalar=True)
 maximum = _operation(_emit_maximum, arity=2)
 exp = _operation(_emit_exp)
+sqrt = _operation(_emit_sqrt)
 sigmoid = _operation(_emit_sigmoid)
 if_positive = _operation(lambda b, x, yes, no: b.select(b.fcmp_ordered(">", x, _like(x, 0.0)), yes, no), arity=3)
 """`if_positive(x, yes, no)` picks lane by lane."""

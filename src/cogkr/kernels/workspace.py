@@ -179,7 +179,9 @@ def thread_workspace(typing: Any, workspaces: Any, thread: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         arrays = [
-            context.get_function(operator.getitem, part(kind, thread))(builder, [builder.extract_value(values[0], i), values[1]])
+            context.get_function(operator.getitem, part(kind, thread))(
+                builder, [builder.extract_value(values[0], i), values[1]]
+            )
             for i, (kind, part) in enumerate(zip(workspaces, parts, strict=True))
         ]
         return context.make_tuple(builder, result, arrays)

@@ -17,7 +17,7 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "auto": Method("fusion:Auto", "A wide cognitive graph, fused with an embedding prior and mined rules"),
+    "auto": Method("fusion.auto:Auto", "A wide cognitive graph, fused with an embedding prior and mined rules"),
     "cogkr": Method("cognitive.cogkr:CogKR", "CogKR as published: System 1 expands a subgraph, System 2 reasons on it"),
     "rules": Method("rules.model:Rules", "Sampled path rules, with and without constants"),
 }

@@ -36,11 +36,13 @@ class WideConfig:
     neighbours: int = 128  # that each of those looks at
     widen: float = 1.0  # multiplies those four outside training
     code: int = 32
-    profile: int = 32
+    profile: int = 64
     batch_size: int = 32
-    learning_rate: float = 5e-3
+    learning_rate: float = 1e-2
     weight_decay: float = 0.0
-    tie: float = 1.0
+    tie: float = 0.0
+    spread: float = 0.3
+    code_scale: float = 1.0
     floor: float = 1 / 64
     epochs: float = 30
 
@@ -68,11 +70,11 @@ class Wide(Model):
         own = layout.STEPS + layout.PER_STEP * steps
         shared = torch.zeros(own + relations, WIDE)
         shared[layout.START] = 1
-        shared[[layout.SCORER_OUT, layout.LINEAR]] = 0.1 * torch.randn(2, WIDE)
+        shared[[layout.SCORER_OUT, layout.LINEAR]] = 0.02 * torch.randn(2, WIDE)
         for row in (layout.GAIN, layout.PROFILE):
             shared[layout.STEPS + row : own : layout.PER_STEP] = 1
         spread = torch.full((own + relations, 1), 0.05)
-        spread[layout.START], spread[own:] = 0.5, 0.3
+        spread[layout.START], spread[own:], spread[layout.LINEAR] = 0.5, config.spread, 0.01
         self.codes = torch.nn.Parameter(torch.randn(relations, config.code))
         self.shared = torch.nn.Parameter(shared)
         self.decoder = torch.nn.Parameter((torch.randn(config.code, *shared.shape) * spread).flatten(1))
@@ -91,7 +93,7 @@ class Wide(Model):
 
     def query_matrices(self, relations: np.ndarray) -> torch.Tensor:
         """Everything that depends on the query relation: [relations, rows, WIDE], laid out as `workspace` says."""
-        codes = self.codes[torch.from_numpy(relations)] / self.config.code**0.5
+        codes = self.codes[torch.from_numpy(relations)] * (self.config.code_scale / self.config.code**0.5)
         matrices = torch.addmm(self.shared.view(1, -1), codes, self.decoder).view(len(relations), -1, WIDE)
         # A gate starts from the answer scorer, so that the search heads for what looks like an answer.
         gates = slice(layout.STEPS + layout.GATE, layout.STEPS + layout.PER_STEP * len(self.relations), layout.PER_STEP)

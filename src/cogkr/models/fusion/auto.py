@@ -1,0 +1,173 @@
+"""The default model."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, get_type_hints
+
+import numpy as np
+import torch
+
+from cogkr.core.bounds import check_bounds
+from cogkr.core.explanation import Evidence, Explanation
+from cogkr.core.model import Model
+from cogkr.core.query import Query
+from cogkr.core.scores import DenseScores, Scores
+from cogkr.core.stage import Stage, TrainingSet
+from cogkr.graph.graph import Graph, ragged_range
+from cogkr.models.cognitive.wide import Wide
+from cogkr.models.embedding.complex import ComplEx
+from cogkr.models.fusion.fitting import Fitting
+from cogkr.models.fusion.mixer import MEMBERS, Mixer, Opinions
+from cogkr.models.rules.model import Rules
+
+_PREFIXES: dict[type[Model], str] = {Wide: "", ComplEx: "prior_", Rules: "rules_"}
+_CERTAIN = -1e-3  # the log-probability past which rules are no surer
+_PIECES = 20
+
+
+def _member_config(config: Any, member: type[Model]) -> Any:
+    names = (field.name for field in dataclasses.fields(member.Config))
+    return member.Config(**{name: getattr(config, _PREFIXES[member] + name) for name in names})
+
+
+def _check(config: Any) -> None:
+    check_bounds(config, prior_share=(0.001, 100), rules_share=(0.001, 100), fusion_share=(0.001, 100))
+    for member in _PREFIXES:
+        _member_config(config, member)
+
+
+AutoConfig = dataclasses.make_dataclass(
+    "AutoConfig",
+    [
+        *(
+            (prefix + field.name, get_type_hints(member.Config)[field.name], field.default)
+            for member, prefix in _PREFIXES.items()
+            for field in dataclasses.fields(member.Config)
+        ),
+        # Time for each stage, where the reasoner has 1.
+        ("prior_share", float, 0.3),
+        ("rules_share", float, 0.06),
+        ("fusion_share", float, 0.06),
+    ],
+    namespace={"__post_init__": _check},
+    frozen=True,
+)
+
+
+class Auto(Model):
+    """A wide cognitive graph, a ComplEx prior and mined rules, each trained alone, then added up by a `Mixer`."""
+
+    name = "auto"
+    Config = AutoConfig
+
+    def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
+        super().__init__(config, num_entities, num_relations)
+        self.reasoner = Wide(_member_config(config, Wide), num_entities, num_relations)
+        self.prior = ComplEx(_member_config(config, ComplEx), num_entities, num_relations)
+        self.rules = Rules(_member_config(config, Rules), num_entities, num_relations)
+        self.mixer = Mixer(num_relations)
+
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        return {
+            prefix + key: value
+            for member, prefix in _PREFIXES.items()
+            for key, value in member.defaults(data, seconds).items()
+        }
+
+    def stages(self, data: TrainingSet) -> list[Stage]:
+        """The reasoner comes after the members that may finish early, to inherit their time."""
+        stages = [*self.rules.stages(data), *self.prior.stages(data), *self.reasoner.stages(data)]
+        if len(data.valid):
+            stages.append(Fitting(self, self.mixer, self.opinions, data))
+        shares = (self.config.rules_share, self.config.prior_share, 1.0, self.config.fusion_share)
+        for stage, share in zip(stages, shares, strict=False):
+            stage.share = share
+        return stages
+
+    def opinions(self, graph: Graph, query: Query) -> Opinions:
+        scores = np.empty((len(MEMBERS), len(query), graph.num_entities), np.float32)
+        reasoner, prior, rules = scores
+        reasoner[:] = self.reasoner.score(graph, query).dense()
+        prior[:] = self.prior.score(graph, query).dense()
+        fired = self.rules.score(graph, query)
+        rules[:] = _log_odds(np.float32(fired.rest))
+        rules[fired.rows, fired.entities] = _log_odds(fired.values)
+
+        # Normalisers and traits leave out the known answers, which training never taught a member to rank.
+        rows, known = query.known(graph)
+        stored = scores[:, rows, known]
+        scores[:, rows, known] = -1e4
+        log_mass = torch.from_numpy(prior[:, : self.num_entities]).logsumexp(1).clamp(min=-100).numpy()
+        prior -= log_mass[:, None]
+        stored[1] -= log_mass[rows]
+        self._defer(prior, reasoner, query)
+        best = scores.max(2).clip(-10, 10)
+        scores[:, rows, known] = stored
+        self._defer(prior, reasoner, query)
+
+        linked = np.zeros(reasoner.shape, np.bool_)
+        owners, places = ragged_range(graph.edges.offsets[query.heads], graph.edges.offsets[query.heads + 1])
+        visible = ~query.hides(owners, graph.edges.fact[places])
+        linked[owners[visible], graph.edges.target[places[visible]]] = True
+        sizes = [np.log1p(np.bincount(part, minlength=len(query))) for part in (owners[visible], rows)]
+        traits = np.stack([sizes[0] - 2.5, sizes[1] - 1, *(best + 1.5)], 1) / 2
+        return Opinions(scores, linked, traits.astype(np.float32), query.relations)
+
+    def _defer(self, prior: np.ndarray, reasoner: np.ndarray, query: Query) -> None:
+        """The prior knows nothing of a new head or answer, so there it repeats the reasoner."""
+        new = query.heads >= self.num_entities
+        prior[new], prior[:, self.num_entities :] = reasoner[new], reasoner[:, self.num_entities :]
+
+    def score(self, graph: Graph, query: Query) -> Scores:
+        return DenseScores(self.mixer.combine(self.opinions(graph, query)))
+
+    def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
+        return self.reasoner.searched(graph, query)
+
+    @torch.no_grad()
+    def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
+        """Each member's own evidence, weighted by how far the member lifts the answer above a typical entity."""
+        opinions = self.opinions(graph, query)
+        typical = np.median(opinions.scores[:, :, :: graph.num_entities // 512 + 1], axis=2)
+        pair = opinions._replace(
+            scores=np.stack([opinions.scores[:, :, answer], typical], 2), linked=opinions.linked[:, :2]
+        )
+        terms = self.mixer.terms(pair)[: len(MEMBERS), 0].double()
+        lifts = dict(zip(MEMBERS, (terms[:, 0] - terms[:, 1]).clamp(min=0).tolist(), strict=True))
+        parts = {name: getattr(self, name).explain(graph, query, answer) for name in ("reasoner", "rules")}
+        if max(query.heads[0], answer) >= self.num_entities:
+            lifts["reasoner"], lifts["prior"] = lifts["reasoner"] + lifts["prior"], 0.0
+        for name, part in parts.items():
+            if not part.evidence:  # a reasoner with no path went by the answer's profile, which is a prior too
+                lifts["prior"], lifts[name] = lifts["prior"] + lifts[name], 0.0
+        if not lifts["reasoner"] + lifts["rules"]:
+            return Explanation("prior", shares={"reasoner": 0.0, "prior": 1.0, "rules": 0.0})
+
+        shares = {name: lift / sum(lifts.values()) for name, lift in lifts.items()}
+        pieces: dict[frozenset[int], Evidence] = {}
+        subgraph: dict[int, float] = defaultdict(float)
+        for name, part in parts.items():
+            for piece in part.evidence if shares[name] else ():
+                same = pieces.get(frozenset(piece.facts), Evidence(0.0, piece.facts))
+                weight = same.weight + shares[name] * piece.weight
+                pieces[frozenset(piece.facts)] = Evidence(weight, same.facts, same.rule or piece.rule)
+            for fact, weight in part.subgraph.items() if shares[name] else ():
+                subgraph[fact] += shares[name] * weight
+        evidence = sorted(pieces.values(), key=lambda piece: -piece.weight)[:_PIECES]
+        return Explanation("reasoning", tuple(evidence), dict(subgraph), shares)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return super().arrays() | {f"rules.{key}": value for key, value in self.rules.arrays().items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.rules.restore({key[6:]: value for key, value in arrays.items() if key.startswith("rules.")})
+        super().restore({key: value for key, value in arrays.items() if not key.startswith("rules.")})
+
+
+def _log_odds(log_p: Any) -> Any:
+    log_p = np.minimum(log_p, _CERTAIN)
+    return log_p - np.log(-np.expm1(log_p))
