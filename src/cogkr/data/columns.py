@@ -85,7 +85,8 @@ def _first(places: dict[str, int], names: Sequence[str]) -> int | None:
 def _ends(places: dict[str, int]) -> tuple[int, int] | None:
     def find(stem: str) -> int | None:
         # An index is the id only in PrimeKG; elsewhere it numbers rows.
-        return _first(places, [stem + suffix for suffix in _ID_SUFFIXES[stem not in "xy" :]])
+        suffixes = ("index", "id", "name") if stem in ("x", "y") else _ID_SUFFIXES[1:]
+        return _first(places, [stem + suffix for suffix in suffixes])
 
     found = [(find(head), find(tail)) for head, tail in _ENDS]
     mixed = tuple(next((end for end in side if end is not None), None) for side in zip(*found, strict=True))

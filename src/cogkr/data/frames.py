@@ -14,6 +14,7 @@ import polars as pl
 
 from cogkr.data import limits
 from cogkr.data.options import Options
+from cogkr.data.parts import Parts
 from cogkr.data.streams import check_expansion, read_bytes, require
 from cogkr.data.table import Table
 from cogkr.errors import CogKRError
@@ -102,8 +103,8 @@ def _check_workbook(path: Path, content: bytes) -> None:
                     raise CogKRError(f"{path} has a sheet past the limit of {limits.MAX_CELLS:,} cells")
 
 
-def workbook_tables(path: Path, options: Options) -> list[Table]:
-    """The visible sheets that have cells, or the one that was asked for."""
+def workbook_tables(path: Path, options: Options, parts: Parts) -> list[Table]:
+    """The sheet that was asked for, or else the visible ones that have more than one column."""
     fastexcel, content = require("fastexcel", "excel"), read_bytes(path)
     tables = []
     try:
@@ -113,7 +114,10 @@ def workbook_tables(path: Path, options: Options) -> list[Table]:
             raise CogKRError(f"{path} has no sheet {options.sheet!r}; it has {', '.join(book.sheet_names)}")
         for name in book.sheet_names if options.sheet is None else [options.sheet]:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.height and (sheet.visible == "visible" or options.sheet):
+            only = options.sheet or len(book.sheet_names) == 1
+            if not only and sheet.height and (sheet.visible != "visible" or sheet.width < 2):
+                parts.note(f"{path}: skipped the sheet {name!r}, which is hidden or has one column")
+            elif sheet.height:
                 frame = sheet.to_polars().select(pl.all().str.strip_chars())
                 tables.append(Table(f"{path}, sheet {name!r}", _rows(frame.iter_slices(_BATCH)), unit="row"))
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:

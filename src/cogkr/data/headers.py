@@ -7,12 +7,13 @@ from collections.abc import Callable
 
 import polars as pl
 
-from cogkr.data.columns import RELATION_NAMES, column_list, find_column, find_nodes, find_roles, plain_name
+from cogkr.data.columns import RELATION_NAMES, Roles, column_list, find_column, find_nodes, find_roles, plain_name
 from cogkr.data.options import Options
 from cogkr.data.parts import Parts
 from cogkr.data.table import Table, cell, shown
 
 _TITLE_ROWS = 30
+_TOY_NAME = r"^\w$|^(e|node|entity)\d+$"
 _HINT = "pass --header if it names the columns, --no-header if it is a fact, or --wide for a column to each relation"
 
 
@@ -72,6 +73,24 @@ def _recurs(rows: pl.DataFrame, row: int, place: int) -> bool:
     return bool((again["cells"].list.join("\0") != "\0".join(cells)).any())
 
 
+def _mentioned(rows: pl.DataFrame, places: list[int], test: Callable[[pl.Expr], pl.Expr]) -> bool:
+    return bool(rows.select(pl.any_horizontal(test(cell(place)) for place in places).any()).item())
+
+
+def _names_three_columns(table: Table, rows: pl.DataFrame, row: int, roles: Roles) -> bool:
+    """Three usual names could still be a fact, such as `start type end` or `e1 r e2`."""
+    cells, ends = rows["cells"][row].to_list(), [roles.head, roles.tail]
+    below = rows.slice(row + 1)
+    if any(re.search(_TOY_NAME, cells[place]) for place in ends):
+        if below.is_empty() or _mentioned(below, ends, lambda text: text.str.contains(_TOY_NAME)):
+            return False
+    elif isinstance(roles.relation, int) and plain_name(cells[roles.relation]) in RELATION_NAMES:
+        return True
+    (middle,) = set(filled(cells)) - set(ends)
+    # Where headers are the rule, a head and a tail make one even if the third name is unknown.
+    return (roles.relation is not None or not table.bare) and not _recurs(rows, row, middle)
+
+
 def _named_row(table: Table, rows: pl.DataFrame) -> int | None:
     """The row whose cells are the usual names of columns, unless it reads better as a fact."""
     facts_above = 0
@@ -79,7 +98,7 @@ def _named_row(table: Table, rows: pl.DataFrame) -> int | None:
         places, roles = filled(cells), find_roles(cells)
         if roles and len(places) != 3:
             return row
-        if roles and isinstance(roles.relation, int) and not _recurs(rows, row, roles.relation):
+        if roles and _names_three_columns(table, rows, row, roles):
             return row
         if not roles and not facts_above and (nodes := find_nodes(cells)):
             marked = ":" in cells[nodes.key] or plain_name(cells[nodes.key]).endswith(("id", "index"))
@@ -114,17 +133,23 @@ def _judge_first_fact(table: Table, options: Options, parts: Parts) -> None:
         places = [place for place in chosen if place is not None]
     if len(places) != 3 or _recurs(rows, 0, places[1]):
         return
-    if plain_name(cells[places[1]]) in RELATION_NAMES and rows.height > 1:
-        parts.note(f"{table.name}: {shown(cells)} was taken as a header for head, relation and tail")
-        start_at(table, parts, 0, header=True)
-        return
     if any(re.search(r"^\d|[/:]", cells[place]) for place in places):  # ids, not the names of columns
         return
-    rest = rows.slice(1)
-    ends = [cells[places[0]], cells[places[2]]]
-    if rest.height < 2 or rest.select((cell(places[0]).is_in(ends) | cell(places[2]).is_in(ends)).any()).item():
+    rest, ends = rows.slice(1), [cells[place] for place in places[::2]]
+    if rest.height < 2 or _mentioned(rest, places[::2], lambda text: text.is_in(ends)):
+        return
+    if plain_name(cells[places[1]]) in RELATION_NAMES:
+        parts.note(f"{table.name}: {shown(cells)} was taken as a header for head, relation and tail")
+        start_at(table, parts, 0, header=True)
         return
     problem = f"{shown(cells)} shares no name with the rows after it"
     if not table.bare and rest.select(cell(places[1]).is_duplicated().any()).item():
         raise table.error(line, f"{problem}; {_HINT}")
     parts.note(f"{table.name}, {table.unit} {line}: {problem}, and was read as a fact; {_HINT}")
+
+
+def starts_like_a_header(facts: pl.DataFrame) -> bool:
+    """Whether the first of these facts would be taken for a header, were they written as TSV without one."""
+    rows = facts.head(1_000).select(cells=pl.concat_list(pl.all())).with_row_index("line", 1)
+    find_header(table := Table("", iter([rows]), bare=True), Options(), Parts())
+    return table.header is not None

@@ -27,26 +27,33 @@ class _Vocabulary:
     """Numbers names as they arrive, so that a batch's text can be dropped at once."""
 
     def __init__(self) -> None:
-        self._categories = pl.Categories.random()
-        self._alive = pl.Series([], dtype=pl.Categorical(self._categories))  # Polars empties unused categories
+        self._type = pl.Categorical(pl.Categories.random())
+        self._alive = pl.Series([], dtype=self._type)  # Polars empties categories that no series uses
+        self._size = 0
 
     def codes(self, names: pl.Series) -> np.ndarray:
-        return names.cast(self._alive.dtype).to_physical().to_numpy().astype(np.int32)
+        codes = names.cast(self._type).to_physical().to_numpy().astype(np.int32)
+        self._size = max(self._size, int(codes.max(initial=-1)) + 1)
+        return codes
 
-    def finish(self) -> tuple[pl.Series, pl.Series, np.ndarray]:
-        """The names as they arrived and as they are shown, both in sorted order, and each code's place in it."""
-        keys = self._categories.to_series()
-        table = keys.to_frame("key").with_row_index("code").drop_nulls()
-        # An id shows its space only where another space has the same id.
-        bare = pl.col("key").str.replace(f"(?s)^.*{SPACE}", "")
-        shown = pl.when(bare.is_duplicated()).then(pl.col("key").str.replace(SPACE, ":")).otherwise(bare)
-        spaced = table["key"].str.contains(SPACE, literal=True).any()
-        table = table.with_columns(name=shown if spaced else pl.col("key")).sort("name")
-        if spaced and (clash := table.filter(pl.col("name").is_duplicated())).height:
-            raise CogKRError(f"{clash['name'][0]!r} is both an id and an id space with an id; rename one of them")
-        place = np.zeros(len(keys), np.int32)
-        place[table["code"].to_numpy()] = np.arange(table.height)
-        return table["key"], table["name"], place
+    def finish(self) -> tuple[pl.Series, pl.DataFrame]:
+        """The sorted names, and for each code in turn its `key` as it arrived, its `name` and that name's `place`."""
+        keys = pl.int_range(self._size, dtype=pl.UInt32, eager=True).cat.to(self._type, strict=False).cast(pl.String)
+        table, name = pl.DataFrame({"key": keys, "name": keys}), pl.col("name")
+        if table["key"].str.contains(SPACE, literal=True).any():
+            # An id shows its space only where another space has the same id.
+            bare = name.str.replace(f"(?s)^.*{SPACE}", "")
+            table = table.with_columns(
+                name=pl.when(bare.is_duplicated()).then(name.str.replace(SPACE, ":")).otherwise(bare)
+            )
+            if (clash := table.drop_nulls().filter(name.is_duplicated())).height:
+                raise CogKRError(f"{clash['name'][0]!r} is both an id and an id space with an id; rename one of them")
+        if (table["key"].str.len_bytes() != table["key"].str.len_chars()).any():
+            # An accent may be part of its letter or follow it. No one can see which, so such spellings are one id.
+            composed = name.str.normalize("NFC")
+            table = table.with_columns(name=pl.when(composed.is_duplicated()).then(composed).otherwise(name))
+        table = table.with_columns(place=(name.rank("dense").fill_null(1) - 1).cast(pl.Int32))
+        return table["name"].drop_nulls().sort().unique(maintain_order=True), table
 
 
 class Parts:
@@ -118,15 +125,19 @@ class Parts:
 
     def rows(self) -> list[tuple[str, str, str]]:
         """Every fact, true or false, in the order of arrival."""
-        (_, entities, entity), (_, relations, relation) = self._entities.finish(), self._relations.finish()
+        entities, relations = self._entities.finish()[1]["name"], self._relations.finish()[1]["name"]
         codes = np.concatenate([no_facts(), *(codes for kind, _, codes in self._batches if kind != "listed")])
-        columns = entities[entity[codes[:, 0]]], relations[relation[codes[:, 1]]], entities[entity[codes[:, 2]]]
+        columns = entities[codes[:, 0]], relations[codes[:, 1]], entities[codes[:, 2]]
         return list(zip(*(column.to_list() for column in columns), strict=True))
 
     def build(self) -> Dataset:
-        entity_keys, entities, entity = self._entities.finish()
-        relation_keys, relations, relation = self._relations.finish()
-        self.count("ids that occur in several id spaces, now written as space:id", _qualified(entity_keys, entities))
+        (entities, entity_table), (relations, relation_table) = self._entities.finish(), self._relations.finish()
+        entity, relation = entity_table["place"].to_numpy(), relation_table["place"].to_numpy()
+        spaced = entity_table.filter(pl.col("key").str.contains(SPACE, literal=True))
+        qualified = (spaced["key"].str.replace(SPACE, ":", literal=True) == spaced["name"]).sum()
+        self.count("ids that occur in several id spaces, now written as space:id", qualified)
+        spellings = entity_table["key"].count() + relation_table["key"].count() - len(entities) - len(relations)
+        self.count("ids merged because they differ only in how accents are encoded", spellings)
         batches: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
         while self._batches:
             kind, split, codes = self._batches.pop(0)
@@ -141,10 +152,7 @@ class Parts:
             found[kind][split] = facts if kind == "listed" else Graph(facts, len(entities), len(relations)).facts
             self.count("repeated facts merged", len(facts) - len(found[kind][split]))
         self._drop_contradicted(found["true"], found["false"], len(entities), len(relations))
-        catalog = self._catalog(
-            pl.DataFrame({"key": entity_keys, "name": entities}),
-            pl.DataFrame({"key": relation_keys, "name": relations}),
-        )
+        catalog = Catalog(entities.to_list(), relations.to_list(), **self._describing(entity_table, relation_table))
         return Dataset(
             catalog,
             *(found["true"].get(split, no_facts()) for split in SPLITS),
@@ -164,7 +172,8 @@ class Parts:
             self.count("facts given as both true and false, kept as false", contradicted.sum())
             true[split] = true[split][~contradicted]
 
-    def _catalog(self, entities: pl.DataFrame, relations: pl.DataFrame) -> Catalog:
+    def _describing(self, entities: pl.DataFrame, relations: pl.DataFrame) -> dict[str, dict]:
+        """The catalog's labels, types and descriptions. What a flag gave overrides what the data has."""
         texts = {what: pl.concat(frames).unique() for what, frames in self._texts.items()}
         if "labels" in texts:  # one file of labels may name both entities and relations
             of_relations = texts["labels"].join(relations, on="key", how="semi")
@@ -182,11 +191,7 @@ class Parts:
                 self.count(f"ids with several {what.replace('_', ' ')}, given the first in sorted order", several)
                 grouped = grouped.with_columns(pl.col("text").list.first())
             fields[what] = dict(grouped.iter_rows())
-        return Catalog(entities["name"].to_list(), relations["name"].to_list(), **fields)
-
-
-def _qualified(keys: pl.Series, names: pl.Series) -> float:
-    return (keys.str.contains(SPACE, literal=True) & (keys.str.replace(SPACE, ":", literal=True) == names)).sum()
+        return fields
 
 
 def named(catalog: Catalog, facts: np.ndarray) -> pl.DataFrame:

@@ -50,6 +50,7 @@ def _join_quoted_lines(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
     texts, mark = lines["text"].to_list(), re.escape(separator)
     quoted = '"(?:[^"]++|"")*+"'
     whole = re.compile(f'(?: *+(?:{quoted} *|[^{mark}"\n][^{mark}\n]*+|){mark})*+')
+    full = max(2, texts[0].count(separator))
     odd = (lines["text"].str.count_matches('"', literal=True) % 2 == 1).arg_true()
     for start, place in zip(starts, odd.search_sorted(starts, side="right"), strict=True):
         if not texts[start] or place == len(odd) or odd[place] - start > CELL_LINES:
@@ -57,7 +58,7 @@ def _join_quoted_lines(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
         span = texts[start : odd[place] + 1]
         joined = "\n".join(span)
         width = span[0].count(separator)
-        rows_already = width >= 2 and all(line.count(separator) == width for line in span if line)
+        rows_already = width >= full and all(line.count(separator) == width for line in span if line)
         same_width = separator != "\t" and re.sub(quoted, "", joined).count(separator) == width
         if whole.fullmatch(joined + separator) and (same_width or not rows_already):
             texts[start : start + len(span)] = [joined, *[""] * (len(span) - 1)]

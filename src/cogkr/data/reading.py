@@ -174,7 +174,7 @@ def _tables(source: Any, options: Options, parts: Parts, width: int) -> list[Tab
     if ending(path) in (".zip", ".tar", ".tgz", ".7z"):
         raise CogKRError(f"{path} is an archive; unpack it, and give the folder")
     if ending(path) in _WORKBOOKS:
-        return frames.workbook_tables(path, options)
+        return frames.workbook_tables(path, options, parts)
     if ending(path) in _JSON_LINES:
         return [records.json_lines_table(path, options, parts)]
     if ending(path) == ".json":

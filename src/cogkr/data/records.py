@@ -77,43 +77,42 @@ def records_table(name: str, records: Iterable[tuple[int, Any]], unit: str) -> T
     return table
 
 
-def _values(path: Path, first: int, text: str) -> Iterator[tuple[int, Any]]:
-    """Each JSON value in the text, with its line."""
-    start, end, line = 0, 0, first
+def _values(path: Path, first: int, text: str) -> Iterator[Any]:
+    """Each JSON value in a text that starts at line `first`."""
+    end = 0
     while (gap := _SPACE.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = _DECODER.raw_decode(text, gap.end())
         except json.JSONDecodeError as error:
             raise CogKRError(f"{path}, line {first + error.lineno - 1}: not valid JSON: {error.msg}") from None
         except RecursionError:
-            raise CogKRError(f"{path}, line {line}: the JSON is nested too deeply") from None
-        yield line, value
+            raise CogKRError(f"{path}: the JSON is nested too deeply") from None
+        yield value
+
+
+def _are_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
 
 
 def json_document(path: Path, options: Options, parts: Parts) -> list[Any]:
-    return [value for _, value in _values(path, 1, read_text(path, options.encoding, parts.note))]
+    return list(_values(path, 1, read_text(path, options.encoding, parts.note)))
 
 
 def json_lines_table(path: Path, options: Options, parts: Parts) -> Table:
     blocks = text_blocks(path, options.encoding, parts.note)
     values = chain.from_iterable(_values(path, first, block) for first, block in blocks)
-    return records_table(str(path), enumerate((value for _, value in values), 1), "record")
+    records = chain.from_iterable(value if _are_records(value) else [value] for value in values)
+    return records_table(str(path), enumerate(records, 1), "record")
 
 
 def json_tables(path: Path, options: Options, parts: Parts) -> list[Table]:
     """A list of records, records one after another, or an object with lists of records such as nodes and edges."""
-
-    def are_records(value: Any) -> bool:
-        return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
-
     values = json_document(path, options, parts)
     lists = {str(path): values}
-    if len(values) == 1 and are_records(values[0]):
+    if len(values) == 1 and _are_records(values[0]):
         lists = {str(path): values[0]}
     elif len(values) == 1 and isinstance(values[0], dict):
-        lists = {f"{path}, {key!r}": value for key, value in values[0].items() if are_records(value)} or lists
+        lists = {f"{path}, {key!r}": value for key, value in values[0].items() if _are_records(value)} or lists
     return [records_table(name, enumerate(records, 1), "record") for name, records in lists.items()]
 
 

@@ -237,6 +237,8 @@ def read_texts(table: Table, what: str, parts: Parts, *, override: bool = False)
     row = first_row(table, lambda cells: len(filled(cells)) > 1)
     if table.header is None and row is not None and named(table.peek().row(row)[1]):
         start_at(table, parts, row, header=True)
+    elif row is not None and len(top := table.header or table.peek().row(row)[1]) > 2 and columns.find_roles(top):
+        raise CogKRError(f"{table.name} was to hold {wanted}, but has a head and a tail; rename it to read it as facts")
     nodes = named(table.header or [])
     key, place = (nodes.key, nodes.texts[wanted]) if nodes else (0, 1)
     if table.peek().height and not table.peek().select((cell(place) != "").any()).item():

@@ -14,10 +14,10 @@ from typing import Any
 import polars as pl
 
 from cogkr.data import cypher, rdf
-from cogkr.data.columns import find_roles
 from cogkr.data.dataset import SPLITS, Dataset
 from cogkr.data.files import PathLike, atomic, check_writable, writing
 from cogkr.data.folders import file_role
+from cogkr.data.headers import starts_like_a_header
 from cogkr.data.parts import ROLES, named, text_frame
 from cogkr.data.quoting import delimited_text
 from cogkr.data.streams import ending, require
@@ -88,7 +88,7 @@ def write_table(columns: Mapping[str, Sequence[Any]], path: PathLike) -> None:
 
 def _plain(facts: pl.DataFrame) -> Iterable[bytes]:
     """Three columns and no header, unless the first fact would be taken for one."""
-    return delimited_text(facts, "\t", header=bool(facts.height) and find_roles(facts.row(0)) is not None)
+    return delimited_text(facts, "\t", header=starts_like_a_header(facts))
 
 
 def _annotated(facts: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
