@@ -31,14 +31,14 @@ def delimited_table(path: Path, options: Options, parts: Parts, width: int) -> T
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', block):  # a hint that Excel reads
         separator, block = separator or declared[1], block[declared.end() :]
     separator = separator or _separator(path, block[:_SAMPLE], width)
-    batches = (split_cells(line, text, separator, parts.count) for line, text in chain([(first, block)], blocks))
+    batches = (split_cells(line, text, separator, width, parts.count) for line, text in chain([(first, block)], blocks))
     return Table(str(path), batches, bare=separator in "\t " or ending(path) == ".txt")
 
 
 def _separator(path: Path, sample: str, width: int) -> str:
     lines = [line for line in sample.split("\n") if line.strip()][:500]
     text = pl.DataFrame({"text": lines}, {"text": pl.String})
-    rows = {mark: text.select(raw_cells(mark)).to_series().to_list() for mark in "\t,;| " if mark in sample}
+    rows = {mark: text.select(raw_cells(mark, width)).to_series().to_list() for mark in "\t,;| " if mark in sample}
     for mark, cells in rows.items():
         if mark != " " and find_roles(cells[0] if cells else []):
             return mark

@@ -26,8 +26,8 @@ def _escaped(separator: str) -> str:
     return f"\\x{{{ord(separator):x}}}"
 
 
-def raw_cells(separator: str) -> pl.Expr:
-    """The cells of the column `text`, still in their quotes."""
+def raw_cells(separator: str, least: int) -> pl.Expr:
+    """The cells of the column `text`, still in their quotes. A sound row has at least `least` cells."""
     text, mark = pl.col("text"), _escaped(separator)
     if separator == " ":
         return text.str.extract_all(rf'"{_INSIDE}"\B|\S+')
@@ -37,7 +37,7 @@ def raw_cells(separator: str) -> pl.Expr:
         return cells
     # Tabs are rare in names, so quotes that would make the row short belong to the names.
     plain, width = text.str.split(separator), cells.list.len()
-    return pl.when((width < 3) | (plain.list.len() == width.max())).then(plain).otherwise(cells)
+    return pl.when((width < least) | (plain.list.len() == width.max())).then(plain).otherwise(cells)
 
 
 def _join_quoted_lines(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
@@ -69,7 +69,9 @@ def split_lines(first: int, block: str) -> pl.DataFrame:
     return pl.Series("text", [block]).str.split("\n")[0].to_frame("text").with_row_index("line", first)
 
 
-def split_cells(first: int, block: str, separator: str, count: Callable[[str, float], None]) -> pl.DataFrame:
+def split_cells(
+    first: int, block: str, separator: str, least: int, count: Callable[[str, float], None]
+) -> pl.DataFrame:
     """A block of text as rows of (line, cells), without its empty rows."""
     lines, has_quotes = split_lines(first, block), '"' in block
     if has_quotes and separator != " ":
@@ -77,7 +79,7 @@ def split_cells(first: int, block: str, separator: str, count: Callable[[str, fl
     mark = _escaped(separator)
     lines = lines.filter(pl.col("text").str.contains(rf"[^\s{mark}]"))
     simple = not has_quotes and separator != " "
-    rows = lines.select("line", cells=pl.col("text").str.split(separator) if simple else raw_cells(separator))
+    rows = lines.select("line", cells=pl.col("text").str.split(separator) if simple else raw_cells(separator, least))
 
     def change(what: str | None, pattern: str, changed: pl.Expr) -> pl.DataFrame:
         if what:
