@@ -11,7 +11,8 @@ from cogkr.core.trainer import Trainer
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 from cogkr.graph.graph import directed
-from cogkr.models.rules import closed, constants, index
+from cogkr.kernels import parallel
+from cogkr.models.rules import closed, constants
 from cogkr.models.rules.config import RulesConfig
 from cogkr.models.rules.model import Rules
 from tests.rules.oracle import ENTITIES, RELATIONS, counts, graphs, mined, random_graph
@@ -113,7 +114,7 @@ def test_target_relations_come_first():
 def test_thread_count_changes_nothing(monkeypatch):
     models = []
     for threads in (1, 3):
-        monkeypatch.setattr(index.numba, "get_num_threads", lambda threads=threads: threads)
+        monkeypatch.setattr(parallel, "threads", lambda threads=threads: threads)
         models.append(mined(random_graph(60, 4, 600), steps=3, count_work=50))
     assert_same(*models)
 

@@ -6,11 +6,11 @@ nodes that have a gradient.
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 
 from cogkr.graph.graph import Edges
-from cogkr.kernels.jit import inner, threaded
+from cogkr.kernels.jit import inner, kernel
+from cogkr.kernels.parallel import in_parallel
 from cogkr.kernels.propagation import mix, multiply, normalise, score_block, search, sum_messages
 from cogkr.kernels.simd import WIDE, add_to, if_positive, load_wide, maximum, store, total, zeros_wide
 from cogkr.kernels.workspace import (
@@ -33,7 +33,7 @@ from cogkr.kernels.workspace import (
     Budget,
     Weights,
     Workspace,
-    thread_workspace,
+    new_workspace,
 )
 
 _ONE, _MEAN = np.float32(1), np.float32(1 / WIDE)
@@ -63,7 +63,7 @@ def _seed_gradient(item: int, grad: np.float32, nodes: int, query: np.ndarray, w
 
 @inner
 def _backward_scorer(nodes: int, query: np.ndarray, weights: Weights, w: Workspace) -> None:
-    count, last = 0, len(weights.matrices) - 1
+    count, last = np.int64(0), len(weights.matrices) - 1
     for node in range(nodes):
         w.live[node] = w.d_scores[node] != 0
         w.work[count] = node
@@ -88,7 +88,7 @@ def _backward_scorer(nodes: int, query: np.ndarray, weights: Weights, w: Workspa
 def _backward_step(step: int, learning: bool, query: np.ndarray, weights: Weights, w: Workspace) -> None:
     """Back through one step. To explain, gates and norms count as constants: relevance is then conserved."""
     own, d_own = query[STEPS + PER_STEP * step :], w.d_query[STEPS + PER_STEP * step :]
-    count = 0
+    count = np.int64(0)
     for version in range(w.first_version[step], w.first_version[step + 1]):
         w.slot[version], w.work[count] = count if w.live[w.owner[version]] else -1, version
         count += w.live[w.owner[version]]
@@ -155,7 +155,7 @@ def _seed_loss(nodes: int, loss_floor: float, offset: float, query: np.ndarray, 
         _seed_gradient(item, share, nodes, query, weights, w)
 
 
-@inner
+@kernel
 def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, w: Workspace) -> None:
     query = weights.queries[batch.kinds[row]]
     for profile in range(len(w.base)):
@@ -205,18 +205,13 @@ def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights
         w.profile_of[batch.changed[i]] = batch.profile_of[batch.changed[i]]
 
 
-@inner
-def _run_part(
-    part: int, mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, every: Workspace
-) -> None:
-    w = thread_workspace(every, part)
-    w.base_kind[0] = -1
-    for row in range(part, len(batch.heads), len(every.base)):
-        _run_row(row, mode, edges, budget, weights, batch, w)
+def run_batch(mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch) -> list[Workspace]:
+    """Each thread takes a run of rows, in a workspace of its own. See `Batch` for what each `mode` writes."""
 
+    def run(part: slice) -> Workspace:
+        w = new_workspace(budget, weights, batch, len(edges.target), mode)
+        for row in range(part.start, part.stop):
+            _run_row(row, mode, edges, budget, weights, batch, w)
+        return w
 
-@threaded
-def run_batch(mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, workspaces: Workspace) -> None:
-    """Each thread takes its share of the rows in its own workspace. See `Batch` for what each `mode` writes."""
-    for part in numba.prange(len(workspaces.base)):
-        _run_part(np.int64(part), mode, edges, budget, weights, batch, workspaces)
+    return in_parallel(run, len(batch.heads))

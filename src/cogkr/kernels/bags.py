@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from cogkr.kernels.jit import serial
+from cogkr.kernels.jit import kernel
 from cogkr.kernels.simd import LANES, add_to, load, store, zeros
 
 
-@serial
+@kernel
 def _product(bags: tuple, vectors: np.ndarray, sums: np.ndarray, backward: bool) -> None:
     offsets, items, weights = bags
     for bag in range(len(sums)):

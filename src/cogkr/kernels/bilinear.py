@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 import torch
 
 from cogkr.graph.graph import among
-from cogkr.kernels.jit import inner, serial, threaded
+from cogkr.kernels.jit import inner, kernel
+from cogkr.kernels.parallel import in_parallel
 from cogkr.kernels.simd import LANES, add_to, exp, largest, load, maximum, sqrt, store, total, zeros
 
 _LOWEST = np.float32(-1e30)
 
 
-@serial
+@kernel
 def _products(triples: np.ndarray, entities: np.ndarray, relations: np.ndarray, out: np.ndarray) -> None:
     half, size = entities.shape[1] // 2, len(triples)
     for row in range(size):
@@ -34,7 +34,7 @@ def complex_products(triples: np.ndarray, entities: torch.Tensor, relations: tor
     return out.chunk(2)
 
 
-@serial
+@kernel
 def _gradients(triples: np.ndarray, entities: np.ndarray, relations: np.ndarray, n3: float, grads: tuple) -> None:
     d_asked, d_paired, d_relations, d_tails = grads
     half = entities.shape[1] // 2
@@ -87,10 +87,10 @@ def _softmax_row(row: int, logits: np.ndarray, own: np.float32, count: int, skip
     return own - top - np.log(whole)
 
 
-@threaded
-def _softmax(logits: np.ndarray, own: np.ndarray, count: int, skip: np.ndarray, weight: np.float32) -> None:
-    for row in numba.prange(len(own)):
-        own[row] = _softmax_row(np.int64(row), logits, own[row], count, skip[row], weight)
+@kernel
+def _softmax(logits: np.ndarray, own: np.ndarray, skip: np.ndarray, count: int, weight: np.float32) -> None:
+    for row in range(len(own)):
+        own[row] = _softmax_row(row, logits, own[row], count, skip[row], weight)
 
 
 def softmax_gradient(
@@ -102,5 +102,6 @@ def softmax_gradient(
     Returns the mean loss, and the gradient [rows, 1] of `own`.
     """
     skip = np.where(among(answers, rivals), np.searchsorted(rivals, answers), -1)
-    _softmax(logits.numpy(), own.numpy(), len(rivals), skip, np.float32(population / len(rivals)))
+    arrays, weight = (logits.numpy(), own.numpy(), skip), np.float32(population / len(rivals))
+    in_parallel(lambda part: _softmax(*(array[part] for array in arrays), len(rivals), weight), len(own))
     return -own.mean().item(), own.expm1()[:, None]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import torch
 
 from cogkr.graph.graph import Edges
-from cogkr.kernels.jit import inner, serial, threaded
+from cogkr.kernels.jit import inner, kernel
+from cogkr.kernels.parallel import in_parallel
 from cogkr.kernels.simd import LANES, add_to, if_positive, load, maximum, prefetch, total, zeros
 from cogkr.kernels.table import Table
 
@@ -37,7 +38,6 @@ class Request(NamedTuple):
     goals: np.ndarray  # for each row, the only entity worth leading to, or -1
     neighbours: int  # the cap on each node's edges
     budget: int  # edges to keep for each row; 0 keeps all, or all that lead to the goal
-    seed: int  # if not 0, edges are sampled in proportion to their probability
 
 
 class Candidates(NamedTuple):
@@ -70,7 +70,7 @@ def _place(index: np.ndarray, key: int) -> int:
     return place
 
 
-@serial
+@kernel
 def register_neighbours(
     edges: Edges, entities: np.ndarray, reach: int, index: np.ndarray, count: int, fresh: np.ndarray
 ) -> int:
@@ -129,81 +129,82 @@ def _list_edges(
         out.stops[node] = at
 
 
-@inner
-def _score_edges(
-    node: int, out: Candidates, sources: np.ndarray, entities: np.ndarray, relations: np.ndarray, states: np.ndarray
-) -> None:
-    start, stop = out.starts[node], out.stops[node]
-    scores = out.log_choice[start:stop]
-    top = np.float32(-1e30)
-    for edge in range(start, stop):
-        slot, relation, state = out.slot[edge], out.relation[edge], out.state[edge]
-        coming = out.slot[min(edge + _AHEAD, stop - 1)]
-        dot = zeros()
-        for column in range(0, sources.shape[1], LANES):
-            prefetch(entities, coming, column)
-            x = load(entities, slot, column) + load(relations, relation, column)
-            if state >= 0:
-                x += load(states, state, column)
-            dot += maximum(x, x * SLOPE) * load(sources, node, column)
-        scores[edge - start] = total(dot)
-        top = max(top, scores[edge - start])
-    mass = np.float32(0)
-    for score in scores:
-        mass += np.exp(score - top)
-    log_mass = np.log(mass)
-    for i in range(len(scores)):
-        scores[i] = (scores[i] - top) - log_mass
-
-
-@serial
-def _keep_best(row: int, request: Request, out: Candidates) -> None:
-    """Mark the row's `budget` likeliest edges. Of two equal ones the earlier wins."""
-    budget, goal = request.budget, request.goals[row]
-    values, best = np.empty(budget + 1, np.float32), np.empty(budget + 1, np.int64)
-    count = 0
-    if request.seed:
-        np.random.seed(request.seed + row)
-    for node in range(request.frontier_offsets[row], request.frontier_offsets[row + 1]):
-        for edge in range(out.starts[node], out.stops[node]):
-            if budget == 0:
-                out.kept[edge] = goal < 0 or out.target[edge] == goal
-                continue
-            value = request.attention[node] + out.log_choice[edge]
-            if request.seed:  # the Gumbel trick
-                value -= np.float32(np.log(-np.log(np.random.random() + 1e-300)))
-            at = count
-            while at > 0 and values[at - 1] < value:
-                values[at], best[at] = values[at - 1], best[at - 1]
-                at -= 1
-            values[at], best[at] = value, edge
-            count = min(count + 1, budget)
-    for i in range(count):
-        out.kept[best[i]] = True
-
-
-@threaded
-def _expand(
+@kernel
+def _list_rows(
+    first: int,
+    last: int,
     edges: Edges,
     request: Request,
     slots: np.ndarray,
+    loop: int,
     marks: np.ndarray,
+    out: Candidates,
+) -> None:
+    for row in range(first, last):
+        marks[:] = -1
+        _list_edges(row, edges, request, slots, loop, marks, out)
+
+
+@kernel
+def _score_edges(
+    nodes: np.ndarray,
+    out: Candidates,
     sources: np.ndarray,
     entities: np.ndarray,
     relations: np.ndarray,
     states: np.ndarray,
-    order: np.ndarray,
-    out: Candidates,
 ) -> None:
-    for row in numba.prange(len(marks)):
-        _list_edges(np.int64(row), edges, request, slots, len(relations) - 1, marks[row], out)
-    for i in numba.prange(len(order)):
-        _score_edges(order[i], out, sources, entities, relations, states)
-    for row in numba.prange(len(marks)):
-        _keep_best(np.int64(row), request, out)
+    for node in nodes:
+        start, stop = out.starts[node], out.stops[node]
+        scores = out.log_choice[start:stop]
+        top = np.float32(-1e30)
+        for edge in range(start, stop):
+            slot, relation, state = out.slot[edge], out.relation[edge], out.state[edge]
+            coming = out.slot[min(edge + _AHEAD, stop - 1)]
+            dot = zeros()
+            for column in range(0, sources.shape[1], LANES):
+                prefetch(entities, coming, column)
+                x = load(entities, slot, column) + load(relations, relation, column)
+                if state >= 0:
+                    x += load(states, state, column)
+                dot += maximum(x, x * SLOPE) * load(sources, node, column)
+            scores[edge - start] = total(dot)
+            top = max(top, scores[edge - start])
+        mass = np.float32(0)
+        for score in scores:
+            mass += np.exp(score - top)
+        log_mass = np.log(mass)
+        for i in range(len(scores)):
+            scores[i] = (scores[i] - top) - log_mass
 
 
-@serial
+@kernel
+def _keep_best(
+    first: int, last: int, request: Request, out: Candidates, noise: np.ndarray, values: np.ndarray, best: np.ndarray
+) -> None:
+    """Mark each row's `budget` likeliest edges. Of two equal ones the earlier wins."""
+    for row in range(first, last):
+        budget, goal = request.budget, request.goals[row]
+        count = 0
+        for node in range(request.frontier_offsets[row], request.frontier_offsets[row + 1]):
+            for edge in range(out.starts[node], out.stops[node]):
+                if budget == 0:
+                    out.kept[edge] = goal < 0 or out.target[edge] == goal
+                    continue
+                value = request.attention[node] + out.log_choice[edge]
+                if len(noise):
+                    value += noise[edge]
+                at = count
+                while at > 0 and values[at - 1] < value:
+                    values[at], best[at] = values[at - 1], best[at - 1]
+                    at -= 1
+                values[at], best[at] = value, edge
+                count = min(count + 1, budget)
+        for i in range(count):
+            out.kept[best[i]] = True
+
+
+@kernel
 def _score_gradients(
     out: Candidates, kept: np.ndarray, grad: np.ndarray, floor: float, live: np.ndarray, weights: np.ndarray
 ) -> int:
@@ -227,7 +228,7 @@ def _score_gradients(
     return count
 
 
-@inner
+@kernel
 def _backward_columns(
     first: int, last: int, out: Candidates, live: np.ndarray, weights: np.ndarray, values: tuple, grads: tuple
 ) -> None:
@@ -252,18 +253,12 @@ def _backward_columns(
                 add_to(d_states, state, column, d_x)
 
 
-@threaded
-def _backward(
-    bounds: np.ndarray, out: Candidates, live: np.ndarray, weights: np.ndarray, values: tuple, grads: tuple
-) -> None:
-    for part in numba.prange(len(bounds) - 1):
-        _backward_columns(bounds[part], bounds[part + 1], out, live, weights, values, grads)
+def by_columns(work: Callable[..., None], width: int, *arguments: Any) -> None:
+    """`work(first, last, *arguments)` on a range of columns for each thread.
 
-
-def column_bounds(width: int) -> np.ndarray:
-    """A range of columns for each thread. Scatters then need no locks, and add in one order on any thread count."""
-    blocks = width // LANES
-    return np.linspace(0, blocks, min(numba.get_num_threads(), blocks) + 1).astype(np.int64) * LANES
+    Scatters then need no locks, and add in one order on any thread count.
+    """
+    in_parallel(lambda part: work(part.start * LANES, part.stop * LANES, *arguments), width // LANES)
 
 
 class _Expand(torch.autograd.Function):
@@ -280,7 +275,7 @@ class _Expand(torch.autograd.Function):
         d_sources = torch.zeros(ctx.sources.shape)
         values = (ctx.sources, *(storage.values for storage in ctx.storages))
         grads = (d_sources.numpy(), *(storage.grad.numpy() for storage in ctx.storages))
-        _backward(column_bounds(d_sources.shape[1]), ctx.out, live[:count], weights[:count], values, grads)
+        by_columns(_backward_columns, d_sources.shape[1], ctx.out, live[:count], weights[:count], values, grads)
         return d_sources, *[torch.zeros(())] * 3, None, None, None, None
 
 
@@ -291,12 +286,14 @@ def expand(
     sources: torch.Tensor,
     tables: tuple[Table, Table, Table],
     floor: float,
+    rng: np.random.Generator | None,
 ) -> tuple[Candidates, np.ndarray, torch.Tensor]:
     """Score each edge as `leaky_relu(entity + relation + state) . source`, with the three terms from `tables`.
 
     `slots` (from `register_neighbours`) finds an entity's row; the last relation is the self-loop. Returns all the
     candidates, the places of those kept, and the log-softmax of each of those, with a gradient. The backward pass
-    recomputes the sum, and passes over edges whose gradient is below `floor`.
+    recomputes the sum, and passes over edges whose gradient is below `floor`. Given `rng`, the edges to keep are
+    sampled in proportion to their probability.
     """
     frontier = request.frontier
     room = np.minimum(edges.offsets[frontier + 1] - edges.offsets[frontier], request.neighbours) + 1
@@ -305,15 +302,27 @@ def expand(
     log_choice, kept = np.empty(size, np.float32), np.zeros(size, np.bool_)
     out = Candidates(starts, starts.copy(), source, target, relation, fact, slot, state, log_choice, kept)
     marked = np.diff(request.visited_offsets + request.barred_offsets).max()
-    marks = np.tile(new_index(4 * marked, len(edges.offsets)), (len(request.goals), 1, 1))
-    storages = [table.storage for table in tables]
+    storages, rows = [table.storage for table in tables], len(request.goals)
+    values = (sources.detach().numpy(), *(storage.values for storage in storages))
     order = np.argsort(frontier)  # rows that share a hub then find its neighbours in the cache
-    _expand(edges, request, slots, marks, sources.detach().numpy(), *(part.values for part in storages), order, out)
+    noise = (rng.gumbel(size=size) if rng else np.empty(0)).astype(np.float32)
+
+    def list_edges(part: slice) -> None:
+        marks = new_index(4 * marked, len(edges.offsets))
+        _list_rows(part.start, part.stop, edges, request, slots, len(tables[1]) - 1, marks, out)
+
+    def keep_best(part: slice) -> None:
+        best = np.empty(request.budget + 1, np.float32), np.empty(request.budget + 1, np.int64)
+        _keep_best(part.start, part.stop, request, out, noise, *best)
+
+    in_parallel(list_edges, rows)
+    in_parallel(lambda part: _score_edges(order[part], out, *values), len(order), 256)
+    in_parallel(keep_best, rows)
     places = np.flatnonzero(kept)
     return out, places, _Expand.apply(sources, *(table.token for table in tables), storages, out, places, floor)
 
 
-@serial
+@kernel
 def pool_targets(
     offsets: np.ndarray, attention: np.ndarray, out: Candidates, keys: np.ndarray, masses: np.ndarray, seen: np.ndarray
 ) -> int:

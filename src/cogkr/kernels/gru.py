@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 
-from cogkr.kernels.expansion import column_bounds
-from cogkr.kernels.jit import inner, threaded
+from cogkr.kernels.expansion import by_columns
+from cogkr.kernels.jit import kernel
 from cogkr.kernels.simd import LANES, add_to, load, prefetch, sigmoid, store, total, zeros
 
 
-@inner
+@kernel
 def _messages(first: int, last: int, links: tuple, values: tuple, result: np.ndarray, grads: tuple) -> None:
     """Columns [first, last) of the mean messages into `result` or, if `grads` has rows, their gradient from it."""
     offsets, sources, kinds = links
@@ -59,26 +58,20 @@ def _messages(first: int, last: int, links: tuple, values: tuple, result: np.nda
                 store(result, node, r, mean * share)
 
 
-@threaded
-def _run(bounds: np.ndarray, links: tuple, values: tuple, result: np.ndarray, grads: tuple) -> None:
-    for part in numba.prange(len(bounds) - 1):
-        _messages(bounds[part], bounds[part + 1], links, values, result, grads)
-
-
 class _Messages(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, links: tuple, *inputs: torch.Tensor) -> torch.Tensor:
         ctx.links, ctx.values = links, tuple(part.detach().numpy() for part in inputs)
         result = torch.empty(len(inputs[0]), inputs[-1].shape[1])
         forward_only = (np.empty((0, 0), np.float32),) * 4
-        _run(column_bounds(result.shape[1]), links, ctx.values, result.numpy(), forward_only)
+        by_columns(_messages, result.shape[1], links, ctx.values, result.numpy(), forward_only)
         return result
 
     @staticmethod
     def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         grads = [torch.zeros(part.shape) for part in ctx.values]
         arrays = tuple(part.numpy() for part in grads)
-        _run(column_bounds(grad.shape[1]), ctx.links, ctx.values, grad.contiguous().numpy(), arrays)
+        by_columns(_messages, grad.shape[1], ctx.links, ctx.values, grad.contiguous().numpy(), arrays)
         return None, *grads
 
 

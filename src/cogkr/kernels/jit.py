@@ -21,9 +21,11 @@ def _stamp(function: Callable[..., Any]) -> list[float]:
     return [os.stat(str(sys.modules[name].__file__)).st_mtime for name in sorted(ours)]
 
 
-def _compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+def compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)(function)
+        dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)(
+            function
+        )
         if cached:
             with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
                 dispatcher.enable_caching()
@@ -33,8 +35,7 @@ def _compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., An
     return compile_lazily
 
 
-serial = _compiler(no_cfunc_wrapper=True)
-threaded = _compiler(parallel=True, no_cfunc_wrapper=True)
-"""For a kernel with a `prange` loop. Keep the loop's body a call to a serial kernel: that compiles far faster."""
-inner = _compiler(cached=False, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-"""For a function that only kernels call and that allocates nothing: it counts no references, and compiles faster."""
+kernel = compiler(_nrt=False)
+"""A kernel allocates nothing: its caller does. So it counts no references, which threads would contend for."""
+inner = compiler(cached=False, _nrt=False, no_cpython_wrapper=True)
+"""For a function that only kernels call."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 
-from cogkr.kernels.jit import inner, threaded
+from cogkr.kernels.jit import inner, kernel
+from cogkr.kernels.parallel import in_parallel
 
 _EPSILON = np.float32(1e-8)
+_PART = 1 << 17  # floats that are worth a thread
 
 
 @inner
@@ -35,15 +36,21 @@ def _update_row(
         weights[i] = shrink * weights[i] - step * mean[i] / (np.sqrt(square[i]) + _EPSILON)
 
 
-@threaded
-def _update(rows: tuple, grads: np.ndarray, table: np.ndarray, moments: np.ndarray, rates: np.ndarray) -> None:
-    for group in numba.prange(len(rows[2]) - 1):
-        _update_row(np.int64(group), rows, grads, table, moments, rates)
+@kernel
+def _update_rows(
+    first: int, last: int, rows: tuple, grads: np.ndarray, table: np.ndarray, moments: np.ndarray, rates: np.ndarray
+) -> None:
+    for group in range(first, last):
+        _update_row(group, rows, grads, table, moments, rates)
 
 
-def _grouped(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _update(ids: np.ndarray, grads: np.ndarray, table: np.ndarray, moments: np.ndarray, rates: np.ndarray) -> None:
     order = np.sort(ids << 32 | np.arange(len(ids)))
-    return ids, order & 0xFFFFFFFF, np.flatnonzero(np.diff(order >> 32, prepend=-1, append=-1))
+    starts = np.flatnonzero(np.diff(order >> 32, prepend=-1, append=-1))
+    arguments = ((ids, order & 0xFFFFFFFF, starts), grads, table, moments, rates)
+    in_parallel(
+        lambda part: _update_rows(part.start, part.stop, *arguments), len(starts) - 1, _PART // table.shape[1] + 1
+    )
 
 
 def adam_rows(ids: np.ndarray, grads: np.ndarray, weights: np.ndarray, moments: np.ndarray, rates: np.ndarray) -> None:
@@ -51,9 +58,9 @@ def adam_rows(ids: np.ndarray, grads: np.ndarray, weights: np.ndarray, moments: 
 
     `moments` is [2, *weights.shape]; `rates` is float32 (step size, decoupled shrink factor, L2, beta1, beta2).
     """
-    _update(_grouped(ids), grads, weights, moments, rates)
+    _update(ids, grads, weights, moments, rates)
 
 
 def adagrad_rows(ids: np.ndarray, grads: np.ndarray, weights: np.ndarray, squares: np.ndarray, rate: float) -> None:
     """One Adagrad step on rows `ids` of `weights`. `grads` is overwritten."""
-    _update(_grouped(ids), grads, weights, squares[None], np.array([rate], np.float32))
+    _update(ids, grads, weights, squares[None], np.array([rate], np.float32))

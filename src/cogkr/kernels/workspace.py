@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import operator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
 import torch
-from numba import types
-from numba.extending import intrinsic
 
 from cogkr.kernels.simd import WIDE
 
@@ -107,12 +103,10 @@ class Workspace(NamedTuple):
     flat_shares: np.ndarray  # the same memory as `shares`
 
 
-def new_workspaces(budget: Budget, weights: Weights, batch: Batch, num_edges: int, mode: int) -> Workspace:
-    """A workspace for each thread, stacked on a first axis."""
-    threads = min(numba.get_num_threads(), len(batch.heads))
+def new_workspace(budget: Budget, weights: Weights, batch: Batch, num_edges: int, mode: int) -> Workspace:
 
     def empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
-        return torch.empty(threads, *shape, dtype=dtype).numpy()  # torch aligns to cache lines, and NumPy does not
+        return torch.empty(shape, dtype=dtype).numpy()  # torch aligns to cache lines, and NumPy does not
 
     floats, ints, longs, flags = (partial(empty, dtype) for dtype in (torch.float, torch.int, torch.long, torch.bool))
     entities, profiles, (steps, relations, _) = len(batch.profile_of), len(weights.profiles), weights.relations.shape
@@ -162,28 +156,10 @@ def new_workspaces(budget: Budget, weights: Weights, batch: Batch, num_edges: in
         d_profiles=floats(profiles, WIDE),
         d_matrices=floats(len(weights.matrices), WIDE, WIDE),
         d_relations=floats(steps, relations, WIDE),
-        flat_shares=shares.reshape(threads, -1),
+        flat_shares=shares.reshape(-1),
     )
-    w.node_of[:], w.profile_of[:] = -1, batch.profile_of
+    w.node_of[:], w.base_kind[:], w.profile_of[:] = -1, -1, batch.profile_of
     w.plain[:] = w.damped[:] = w.mixed[:] = 0  # a block's spare rows are multiplied too
     if mode != SCORE:
         w.d_profiles[:] = w.d_matrices[:] = w.d_relations[:] = 0
     return w
-
-
-@intrinsic
-def thread_workspace(typing: Any, workspaces: Any, thread: Any) -> Any:
-    """In a kernel, `Workspace(*(array[thread] for array in workspaces))`."""
-    parts = [kind.copy(ndim=kind.ndim - 1) for kind in workspaces]
-    result = types.BaseTuple.from_types(parts, Workspace)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arrays = [
-            context.get_function(operator.getitem, part(kind, thread))(
-                builder, [builder.extract_value(values[0], i), values[1]]
-            )
-            for i, (kind, part) in enumerate(zip(workspaces, parts, strict=True))
-        ]
-        return context.make_tuple(builder, result, arrays)
-
-    return result(workspaces, thread), emit

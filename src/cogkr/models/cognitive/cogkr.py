@@ -41,14 +41,14 @@ class CogKRConfig:
     policy_gradient: bool = False
     skip_known: bool = True  # the last step never leads to an answer that the graph already holds
     batch_size: int = 64
-    learning_rate: float = 3e-3
-    weight_decay: float = 0.0
-    l2: float = 0.0
-    scale: float = 0.1
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    l2: float = 1e-4  # on entity embeddings
 
     def __post_init__(self) -> None:
         check_bounds(self, embedding=(1, 2048), hidden=(1, 2048), hops=(1, 16), edges_per_step=(1, 1024))
         check_bounds(self, neighbours=(1, 65536), batch_size=(1, 4096), learning_rate=(1e-8, 1), weight_decay=(0, 100))
+        check_bounds(self, l2=(0, 100))
 
 
 class CogKR(Model):
@@ -67,7 +67,7 @@ class CogKR(Model):
     def __init__(self, config: CogKRConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
         size, hidden = config.embedding, config.hidden
-        self.entities = Embedding(num_entities, size, config.scale)
+        self.entities = Embedding(num_entities, size, 0.1)
         self.relations = torch.nn.Parameter(torch.randn(2 * num_relations + 1, size))  # the last is the self-loop
         self.w1 = torch.nn.Linear(2 * size + hidden, hidden)
         self.w2 = torch.nn.Linear(hidden + 2 * size, hidden)
@@ -78,8 +78,9 @@ class CogKR(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        """A sparse graph needs longer paths, and has fewer edges worth keeping at each step."""
-        return {"hops": 5, "edges_per_step": 32} if data.graph.degree.mean() < _SPARSE_DEGREE else {}
+        """A sparse graph needs longer paths, has fewer edges worth keeping, and gives each embedding little to learn."""
+        sparse = data.graph.degree.mean() < _SPARSE_DEGREE
+        return {"hops": 5, "edges_per_step": 32, "l2": 3e-2} if sparse else {}
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         self.pagerank.copy_(torch.from_numpy(pagerank(data.graph)))

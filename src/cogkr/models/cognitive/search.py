@@ -102,7 +102,7 @@ class Search:
         vectors = self.model.entities(frontier & _ENTITY)
         states = torch.zeros(len(frontier), self.width)
         for _ in range(self.config.hops - 1):
-            step = self._expand(frontier, attention, vectors, states, seed=int(rng.integers(1, 2**30)) if rng else 0)
+            step = self._expand(frontier, attention, vectors, states, rng=rng)
             frontier, into = np.unique(step.targets, return_inverse=True)
             attention = segment_logsumexp(step.log_p.detach() if rng else step.log_p, into, len(frontier))
             attention = attention - segment_logsumexp(attention, frontier >> 32, len(self.query))[frontier >> 32]
@@ -121,7 +121,7 @@ class Search:
         states: torch.Tensor,
         last: bool = False,
         goals: np.ndarray | None = None,
-        seed: int = 0,
+        rng: np.random.Generator | None = None,
     ) -> Step:
         """System 1: visit the frontier, whose new `states` replace any earlier ones, and choose among its edges."""
         rows = len(self.state_keys) + np.arange(len(frontier))
@@ -152,11 +152,10 @@ class Search:
             np.full(len(self.query), -1) if goals is None else np.array(goals, np.int64),
             self.config.neighbours,
             0 if last else self.config.edges_per_step,
-            seed,
         )
         tables = (self.entity_keys, self.relation_keys, self.state_keys)
         sources = functional.leaky_relu(sources, float(SLOPE), inplace=True)
-        candidates, kept, log_choice = expand(self.edges, request, self.slots, sources, tables, self.floor)
+        candidates, kept, log_choice = expand(self.edges, request, self.slots, sources, tables, self.floor, rng)
         log_p = attention.index_select(0, torch.from_numpy(candidates.source[kept])) + log_choice
         self.steps.append(Step(frontier, request.attention, candidates, kept, log_p))
         return self.steps[-1]

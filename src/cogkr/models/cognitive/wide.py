@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ from cogkr.kernels import workspace as layout
 from cogkr.kernels.backpropagation import run_batch
 from cogkr.kernels.bags import sum_bags
 from cogkr.kernels.simd import WIDE
-from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace, new_workspaces
+from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace
 from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles
 
 _LOSS_FLOOR = 1 / 64
@@ -106,7 +108,7 @@ class Wide(Model):
 
     def run(
         self, graph: Graph, query: Query, mode: int, answers: np.ndarray, offsets: np.ndarray, reached: bool = False
-    ) -> tuple[Batch, Workspace, tuple[torch.Tensor, ...]]:
+    ) -> tuple[Batch, list[Workspace], tuple[torch.Tensor, ...]]:
         """Call the kernel: the batch and workspaces that it wrote, and the tensors that it read."""
         config, size = self.config, len(query)
         common, profile_of = graph.derived("profiles", lambda: distinct_profiles(graph))
@@ -143,14 +145,13 @@ class Wide(Model):
         )
         limits = (int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours))
         budget = Budget(config.hops, *limits, config.floor)
-        workspaces = new_workspaces(budget, weights, batch, 2 * len(graph), mode)
-        run_batch(mode, graph.edges, budget, weights, batch, workspaces)
-        return batch, workspaces, tensors
+        return batch, run_batch(mode, graph.edges, budget, weights, batch), tensors
 
     def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
         """The mean cross-entropy of `answers`. Uniform `offsets` draw the rivals that pass a gradient."""
-        batch, w, tensors = self.run(graph, query, layout.LEARN, answers, offsets)
-        grads = (batch.d_queries, w.d_relations.sum(0), w.d_matrices.sum(0), w.d_profiles.sum(0))
+        batch, workspaces, tensors = self.run(graph, query, layout.LEARN, answers, offsets)
+        shared = zip(*((w.d_relations, w.d_matrices, w.d_profiles) for w in workspaces), strict=True)
+        grads = (batch.d_queries, *(reduce(iadd, parts) for parts in shared))
         return _Computed.apply(-batch.scores.sum(), grads, *tensors) / len(query)
 
     @torch.no_grad()
@@ -165,7 +166,7 @@ class Wide(Model):
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         """Paths weighted by relevance: what each message added to the answer's score, in the search that made it."""
-        w = Workspace(*(part[0] for part in self.run(graph, query, layout.EXPLAIN, np.array([answer]), np.empty(0))[1]))
+        _, [w], _ = self.run(graph, query, layout.EXPLAIN, np.array([answer]), np.empty(0))
         entity = w.entity[w.owner[1 : w.first_version[-1]]]  # of version 1 onwards
         hops = []
         for step in range(len(self.relations)):

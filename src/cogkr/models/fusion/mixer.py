@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from cogkr.kernels.jit import serial
+from cogkr.kernels.jit import kernel
 
 MEMBERS = ("reasoner", "prior", "rules")
 _KNEES = np.array([-1e4, -7, -3.5, -1.5], np.float32)
@@ -24,7 +24,7 @@ class Opinions(NamedTuple):
     relations: np.ndarray
 
 
-@serial
+@kernel
 def _add_terms(scores: np.ndarray, weights: np.ndarray, knees: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         for member in range(len(scores)):

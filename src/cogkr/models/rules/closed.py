@@ -7,9 +7,10 @@ import numpy as np
 from cogkr.core.stage import TrainingSet
 from cogkr.graph import Graph
 from cogkr.graph.graph import stored
+from cogkr.kernels.parallel import in_parallel
 from cogkr.models.rules import kernels
 from cogkr.models.rules.config import RulesConfig
-from cogkr.models.rules.index import Index, in_parallel
+from cogkr.models.rules.index import Index
 from cogkr.models.rules.table import MAX_LENGTH, NONE, RuleTable, fingerprints, reversed_paths
 
 _FACTS_PER_STEP = 2_048

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from cogkr.graph import Graph
 from cogkr.graph.graph import row_offsets
 from cogkr.models.rules.table import MAX_LENGTH
-
-T = TypeVar("T")
 
 
 class Slots(NamedTuple):
@@ -76,15 +72,3 @@ class Index:
             yield scratch
         finally:
             self._idle.append(scratch)
-
-
-def in_parallel(work: Callable[[slice], T], count: int, size: int) -> list[T]:
-    """`work` on each run of `size` out of `count` items, in order.
-
-    Kernels release the GIL, so plain threads serve. They spare the seconds that a `prange` loop takes to compile.
-    """
-    parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    if len(parts) <= 1 or (threads := numba.get_num_threads()) == 1:
-        return [work(part) for part in parts]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, parts))

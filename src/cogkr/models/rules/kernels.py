@@ -7,13 +7,10 @@ Arguments are cast to int64 at each call, since Numba would compile the callee a
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from numpy import int64
 
-from cogkr.kernels.jit import serial
+from cogkr.kernels.jit import kernel
 from cogkr.models.rules.index import Holders, Scratch, Slots
 from cogkr.models.rules.table import ITSELF, MAX_LENGTH, NONE
 
@@ -22,14 +19,7 @@ UNUSED = np.iinfo(np.int32).max
 """Pads a candidate's rules. It sorts after every rule."""
 
 
-def _kernel(function: Callable[..., Any]) -> Any:
-    """`serial` without reference counts, which take much of a short call's time. Such a kernel cannot allocate."""
-    kernel = serial(function)
-    kernel.targetoptions["_nrt"] = False
-    return kernel
-
-
-@_kernel
+@kernel
 def _find(values: np.ndarray, start: int, stop: int, value: int) -> int:
     """The first place of `value` in the sorted values[start:stop], or NONE."""
     if start == stop:
@@ -42,7 +32,7 @@ def _find(values: np.ndarray, start: int, stop: int, value: int) -> int:
     return start if values[start] == value else NONE
 
 
-@_kernel
+@kernel
 def walk(
     slots: Slots, scratch: Scratch, hidden: np.ndarray, path: np.ndarray, start: int, goal: int, budget: int
 ) -> tuple[int, int]:
@@ -104,7 +94,7 @@ def walk(
     return found, work
 
 
-@_kernel
+@kernel
 def propose(
     slots: Slots, scratch: Scratch, pairs: np.ndarray, draws: np.ndarray, length: int, found: np.ndarray
 ) -> int:
@@ -145,7 +135,7 @@ def propose(
     return count
 
 
-@_kernel
+@kernel
 def count_closed(
     slots: Slots,
     holders: Holders,
@@ -182,7 +172,7 @@ def count_closed(
             spent += work
 
 
-@_kernel
+@kernel
 def count_shared(
     slots: Slots,
     bodies: np.ndarray,
@@ -221,7 +211,7 @@ def count_shared(
     return size
 
 
-@_kernel
+@kernel
 def _credit(place: np.ndarray, entities: np.ndarray, best: np.ndarray, size: int, entity: int, rule: int) -> int:
     """Note that `rule` predicts `entity`, which keeps its best few rules in order. Returns the number of candidates."""
     row, column = place[entity], best.shape[1] - 1
@@ -242,7 +232,7 @@ def _credit(place: np.ndarray, entities: np.ndarray, best: np.ndarray, size: int
     return size
 
 
-@_kernel
+@kernel
 def witness(slots: Slots, hidden: np.ndarray, entity: int, relation: int, barred: int) -> int:
     """The fact of the entity's first visible `relation` edge to an entity other than itself and `barred`, or NONE."""
     offsets, relations, edges, targets, facts = slots
@@ -255,7 +245,7 @@ def witness(slots: Slots, hidden: np.ndarray, entity: int, relation: int, barred
     return NONE
 
 
-@_kernel
+@kernel
 def apply_closed(
     slots: Slots,
     scratch: Scratch,
@@ -279,7 +269,7 @@ def apply_closed(
     return size
 
 
-@_kernel
+@kernel
 def apply_to_constant(
     slots: Slots,
     place: np.ndarray,
@@ -330,7 +320,7 @@ def apply_to_constant(
     return size
 
 
-@_kernel
+@kernel
 def apply_from_constant(
     slots: Slots,
     holders: Holders,

@@ -13,8 +13,9 @@ from cogkr.core.query import Query
 from cogkr.core.scores import SparseScores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
+from cogkr.kernels.parallel import in_parallel
 from cogkr.models.rules.config import RulesConfig
-from cogkr.models.rules.index import Index, in_parallel
+from cogkr.models.rules.index import Index
 from cogkr.models.rules.kernels import UNUSED
 from cogkr.models.rules.mining import Mining
 from cogkr.models.rules.search import Search
