@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from cogkr.data import read, read_facts
+from cogkr.data import read, read_facts, vocabulary
 from cogkr.errors import CogKRError
 from tests.data.support import facts_of, named
 
@@ -55,6 +55,13 @@ def test_order_of_rows_and_sources_does_not_matter():
     one, other = read(FACTS, [("a", "r", "b")]), read([("a", "r", "b")], read(FACTS[::-1]))
     assert one.catalog.entities == other.catalog.entities == ["007", "7", "NA", "a", "b"]
     assert one.train.tolist() == other.train.tolist() == [[0, 0, 2], [2, 1, 1], [3, 2, 4]]
+
+
+def test_large_batches_are_numbered_like_small_ones(monkeypatch):
+    monkeypatch.setattr(vocabulary, "_CACHE_FROM", 1)
+    monkeypatch.setattr(vocabulary, "_CACHE_SLOTS", 8)
+    facts = [(f"e{i % 50}", f"r{i % 3}", f"e{i * 7 % 31}") for i in range(200)]
+    assert facts_of(read(facts[:120], facts[120:])) == set(facts)
 
 
 def test_networkx():
@@ -105,7 +112,7 @@ def test_oversized_workbooks_are_refused(tmp_path):
     with pytest.raises(CogKRError, match="past the limit"):
         read(tmp_path / "far.xlsx")
     with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", bytes(40 << 20))
+        archive.writestr("xl/sharedStrings.xml", bytes(8 << 20))
     with pytest.raises(CogKRError, match="expands more than"):
         read(tmp_path / "bomb.xlsx")
 

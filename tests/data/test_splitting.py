@@ -102,6 +102,6 @@ def test_inspect_finds_overlap(put, tmp_path):
     assert summary["overlap"] == [
         {"split": "test", "against": "train", "same": 1, "mirrored": 1, "linked_backwards": 2, "unseen_entities": 1}
     ]
-    assert summary["relation_statistics"][1] == {
-        **{"relation": "q", "label": "q", "facts": 2, "heads": 2, "tails": 1, "kind": "many-to-one"}
-    }
+    assert summary["relation_statistics"][1] == dict(
+        relation="q", label="q", facts=2, heads=2, tails=1, kind="many-to-one"
+    )

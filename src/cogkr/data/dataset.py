@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,12 +41,22 @@ class Dataset:
     candidates: dict[int, np.ndarray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
+    # The graphs that reading built to merge repeats. A copy made with `replace` starts without them.
+    _graphs: list[Graph] = field(default_factory=list, init=False)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{split}={len(getattr(self, split))}" for split in SPLITS)
         return f"Dataset(entities={len(self.catalog.entities)}, relations={len(self.catalog.relations)}, {sizes})"
 
+    def remember(self, graphs: Iterable[Graph]) -> Dataset:
+        """Spare `graph` from sorting again the splits that are the very facts of these graphs."""
+        self._graphs.extend(graphs)
+        return self
+
     def graph(self, *splits: str) -> Graph:
         """The graph of the named splits; of all three when none is named."""
-        facts = np.concatenate([getattr(self, split) for split in splits or SPLITS])
-        return Graph(facts, len(self.catalog.entities), len(self.catalog.relations))
+        parts = [facts for split in splits or SPLITS if len(facts := getattr(self, split))]
+        for graph in self._graphs:
+            if len(parts) == 1 and graph.facts is parts[0]:
+                return graph
+        return Graph(np.concatenate([no_facts(), *parts]), len(self.catalog.entities), len(self.catalog.relations))

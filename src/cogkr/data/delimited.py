@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
@@ -32,7 +34,16 @@ def delimited_table(path: Path, options: Options, parts: Parts, width: int) -> T
         separator, block = separator or declared[1], block[declared.end() :]
     separator = separator or _separator(path, block[:_SAMPLE], width)
     batches = (split_cells(line, text, separator, width, parts.count) for line, text in chain([(first, block)], blocks))
-    return Table(str(path), batches, bare=separator in "\t " or ending(path) == ".txt")
+    return Table(str(path), _ahead(batches), bare=separator in "\t " or ending(path) == ".txt")
+
+
+def _ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Split the next block on another core while the caller numbers the names of this one."""
+    pool = ThreadPoolExecutor(1)  # its thread ends when the pool is collected, also after an error
+    coming = pool.submit(next, batches, None)
+    while (batch := coming.result()) is not None:
+        coming = pool.submit(next, batches, None)
+        yield batch
 
 
 def _separator(path: Path, sample: str, width: int) -> str:

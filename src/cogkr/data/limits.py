@@ -9,4 +9,4 @@ MAX_DOCUMENT = 2 << 30
 MAX_CELLS = 100_000_000
 # Real graphs compress 5 to 50 times. Output under the allowance is never held against a file.
 MAX_EXPANSION = 250
-EXPANSION_ALLOWANCE = 32 << 20
+EXPANSION_ALLOWANCE = 4 << 20

@@ -5,55 +5,22 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import SupportsInt
 
 import numpy as np
 import polars as pl
 
 from cogkr.data.dataset import SPLITS, Dataset, no_facts
 from cogkr.data.limits import MAX_FACTS
+from cogkr.data.vocabulary import SPACE, Vocabulary
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
 
 ROLES = ("head", "relation", "tail")
-# Joins an id space to an id until all ids are known. It is a Unicode noncharacter, reserved for such internal use.
-SPACE = "\ufdd0"
 
 
 def fact_frame(facts: Iterable[Sequence[str]]) -> pl.DataFrame:
     return pl.DataFrame(list(facts), dict.fromkeys(ROLES, pl.String), orient="row")
-
-
-class _Vocabulary:
-    """Numbers names as they arrive, so that a batch's text can be dropped at once."""
-
-    def __init__(self) -> None:
-        self._type = pl.Categorical(pl.Categories.random())
-        self._alive = pl.Series([], dtype=self._type)  # Polars empties categories that no series uses
-        self._size = 0
-
-    def codes(self, names: pl.Series) -> np.ndarray:
-        codes = names.cast(self._type).to_physical().to_numpy().astype(np.int32)
-        self._size = max(self._size, int(codes.max(initial=-1)) + 1)
-        return codes
-
-    def finish(self) -> tuple[pl.Series, pl.DataFrame]:
-        """The sorted names, and for each code in turn its `key` as it arrived, its `name` and that name's `place`."""
-        keys = pl.int_range(self._size, dtype=pl.UInt32, eager=True).cat.to(self._type, strict=False).cast(pl.String)
-        table, name = pl.DataFrame({"key": keys, "name": keys}), pl.col("name")
-        if table["key"].str.contains(SPACE, literal=True).any():
-            # An id shows its space only where another space has the same id.
-            bare = name.str.replace(f"(?s)^.*{SPACE}", "")
-            table = table.with_columns(
-                name=pl.when(bare.is_duplicated()).then(name.str.replace(SPACE, ":")).otherwise(bare)
-            )
-            if (clash := table.drop_nulls().filter(name.is_duplicated())).height:
-                raise CogKRError(f"{clash['name'][0]!r} is both an id and an id space with an id; rename one of them")
-        if (table["key"].str.len_bytes() != table["key"].str.len_chars()).any():
-            # An accent may be part of its letter or follow it. No one can see which, so such spellings are one id.
-            composed = name.str.normalize("NFC")
-            table = table.with_columns(name=pl.when(composed.is_duplicated()).then(composed).otherwise(name))
-        table = table.with_columns(place=(name.rank("dense").fill_null(1) - 1).cast(pl.Int32))
-        return table["name"].drop_nulls().sort().unique(maintain_order=True), table
 
 
 class Parts:
@@ -66,7 +33,7 @@ class Parts:
         self._in_order = in_order
         self.sources: list[Path] = []
         self.node_tables: list[str] = []
-        self._entities, self._relations = _Vocabulary(), _Vocabulary()
+        self._entities, self._relations = Vocabulary(), Vocabulary()
         self._batches: list[tuple[str, str, np.ndarray]] = []
         self._size = 0
         self._texts: dict[str, list[pl.DataFrame]] = defaultdict(list)
@@ -76,10 +43,10 @@ class Parts:
     def note(self, message: str) -> None:
         self._notes[message] += 0
 
-    def count(self, what: str, count: float) -> None:
+    def count(self, what: str, count: SupportsInt) -> None:
         """Add to a note that ends in a total."""
-        if count:
-            self._notes[what] += int(count)
+        if total := int(count):
+            self._notes[what] += total
 
     def add(self, facts: pl.DataFrame, split: str = "train", kind: str = "true") -> None:
         self._size += facts.height
@@ -141,34 +108,39 @@ class Parts:
         batches: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
         while self._batches:
             kind, split, codes = self._batches.pop(0)
-            codes[:, ::2], codes[:, 1] = entity[codes[:, ::2]], relation[codes[:, 1]]
+            for column, places in enumerate((entity, relation, entity)):
+                codes[:, column] = places.take(codes[:, column])
             if kind in ("tasks", "support") or (kind == "true" and split != "train" and ("listed", split) in batches):
                 batches["listed", split].append(codes)
             filed = {"tasks": ("true", split), "support": ("true", "train")}.get(kind, (kind, split))
             batches[filed].append(codes)
         found: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        graphs = {}
         for kind, split in list(batches):
             facts = np.concatenate(batches.pop((kind, split)))
-            found[kind][split] = facts if kind == "listed" else Graph(facts, len(entities), len(relations)).facts
+            if kind != "listed":
+                graphs[kind, split] = Graph(facts, len(entities), len(relations))
+            found[kind][split] = facts if kind == "listed" else graphs[kind, split].facts
             self.count("repeated facts merged", len(facts) - len(found[kind][split]))
-        self._drop_contradicted(found["true"], found["false"], len(entities), len(relations))
+        self._drop_contradicted(found["true"], graphs)
         catalog = Catalog(entities.to_list(), relations.to_list(), **self._describing(entity_table, relation_table))
+        train, valid, test = (found["true"].get(split, no_facts()) for split in SPLITS)
         return Dataset(
             catalog,
-            *(found["true"].get(split, no_facts()) for split in SPLITS),
+            train,
+            valid,
+            test,
             false_facts=found["false"],
             tasks=found["listed"],
             candidates={int(relation[code]): np.unique(entity[codes]) for code, codes in self._candidates},
             notes=tuple(f"{what}: {count:,}" if count else what for what, count in self._notes.items()),
             sources=tuple(dict.fromkeys(self.sources)),
-        )
+        ).remember(graphs.values())
 
-    def _drop_contradicted(
-        self, true: dict[str, np.ndarray], false: dict[str, np.ndarray], entities: int, relations: int
-    ) -> None:
+    def _drop_contradicted(self, true: dict[str, np.ndarray], graphs: dict[tuple[str, str], Graph]) -> None:
         """Within a split, a fact that is given as false is never a true one."""
-        for split in sorted(true.keys() & false.keys()):
-            contradicted = Graph(false[split], entities, relations).find(true[split]) >= 0
+        for split in [split for split in true if ("false", split) in graphs]:
+            contradicted = graphs["false", split].find(true[split]) >= 0
             self.count("facts given as both true and false, kept as false", contradicted.sum())
             true[split] = true[split][~contradicted]
 

@@ -69,9 +69,7 @@ def split_lines(first: int, block: str) -> pl.DataFrame:
     return pl.Series("text", [block]).str.split("\n")[0].to_frame("text").with_row_index("line", first)
 
 
-def split_cells(
-    first: int, block: str, separator: str, least: int, count: Callable[[str, float], None]
-) -> pl.DataFrame:
+def split_cells(first: int, block: str, separator: str, least: int, count: Callable[[str, int], None]) -> pl.DataFrame:
     """A block of text as rows of (line, cells), without its empty rows."""
     lines, has_quotes = split_lines(first, block), '"' in block
     if has_quotes and separator != " ":
@@ -83,7 +81,7 @@ def split_cells(
 
     def change(what: str | None, pattern: str, changed: pl.Expr) -> pl.DataFrame:
         if what:
-            count(what, rows["cells"].explode().str.contains(pattern).sum())
+            count(what, int(rows["cells"].explode().str.contains(pattern).sum()))
         cell = pl.element()
         return rows.with_columns(
             pl.col("cells").list.eval(pl.when(cell.str.contains(pattern)).then(changed).otherwise(cell))

@@ -164,7 +164,7 @@ def _read_side(source: Any, what: str, options: Options, parts: Parts, *, overri
 def _tables(source: Any, options: Options, parts: Parts, width: int) -> list[Table]:
     if hasattr(source, "is_multigraph"):
         return records.networkx_tables(source)
-    if hasattr(source, "iloc") or hasattr(source, "collect_schema"):
+    if hasattr(source, "itertuples") or hasattr(source, "collect_schema"):
         return [frames.frame_table(source)]
     if not _is_path(source):
         if not isinstance(source, Iterable):

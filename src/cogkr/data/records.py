@@ -55,7 +55,7 @@ def records_table(name: str, records: Iterable[tuple[int, Any]], unit: str) -> T
         keyed = isinstance(record, Mapping) if keyed is None else keyed
         if not isinstance(record, Mapping if keyed else _SEQUENCES):
             raise table.error(line, f"expected a head, a relation and a tail, found {repr(record)[:80]}")
-        if not keyed:
+        if not isinstance(record, Mapping):
             return list(map(_text, record))
         found: dict[int, str] = {}
         for key, text in _flat(record):
@@ -66,9 +66,11 @@ def records_table(name: str, records: Iterable[tuple[int, Any]], unit: str) -> T
 
     batches, records = [], iter(records)
     while batch := list(islice(records, _BATCH)):
-        rows = [(line, row) for line, record in batch if any(row := cells(line, record))]
         try:
+            rows = [(line, row) for line, record in batch if any(row := cells(line, record))]
             flat = pl.Series([text for _, row in rows for text in row], dtype=pl.String)
+        except RecursionError:
+            raise CogKRError(f"{name} is nested too deeply") from None
         except (UnicodeError, TypeError):
             raise CogKRError(f"{name} has a name that is not valid Unicode") from None
         lines = np.repeat(np.array([line for line, _ in rows], np.uint32), [len(row) for _, row in rows])

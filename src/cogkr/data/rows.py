@@ -11,9 +11,10 @@ from cogkr.data.columns import NodeRoles, Roles, plain_name
 from cogkr.data.dataset import SPLIT_NAMES
 from cogkr.data.headers import filled, find_header, first_row, start_at
 from cogkr.data.options import Options
-from cogkr.data.parts import ROLES, SPACE, Parts
+from cogkr.data.parts import ROLES, Parts
 from cogkr.data.streams import uncompressed
 from cogkr.data.table import Table, cell, shown
+from cogkr.data.vocabulary import SPACE
 from cogkr.errors import CogKRError
 
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "+1", "1.0"), True)
@@ -87,9 +88,9 @@ def _roles(table: Table, options: Options, parts: Parts) -> Roles:
     if not header and len(places) <= len(ROLES):
         # A margin of empty columns moves the facts; an empty cell in the first row does not.
         used = [p for p in range(len(first)) if p in places or table.peek().select((cell(p) != "").any()).item()]
-        return Roles(*(used if len(used) == len(ROLES) == len(places) else range(len(ROLES))))
+        return Roles(used[0], used[1], used[2]) if len(used) == len(ROLES) == len(places) else Roles(0, 1, 2)
     if len(places) == len(ROLES) and (options.header or plain_name(header[places[1]]) in columns.RELATION_NAMES):
-        return Roles(*places)
+        return Roles(places[0], places[1], places[2])
     problem = (
         f"cannot tell which of {shown(header or first)} are the head, the relation and the tail; "
         f"pass --columns with their names or numbers, or {_WIDE_HINT}"

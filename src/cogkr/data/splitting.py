@@ -10,6 +10,7 @@ import numpy as np
 from cogkr.data.dataset import Dataset
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
+from cogkr.graph.graph import distinct
 
 _TRAIN, _VALID, _TEST = range(3)
 
@@ -98,7 +99,7 @@ def _by_fact(
 def _by_entity(
     graph: Graph, wanted: np.ndarray, sizes: tuple[float, float], random: np.random.Generator
 ) -> tuple[np.ndarray, list[str]]:
-    pool = random.permutation(np.unique(graph.facts[wanted][:, ::2]))
+    pool = random.permutation(distinct(graph.facts[wanted][:, ::2].ravel()))
     valid, test = _counts(sizes, len(pool))
     home = np.full(graph.num_entities, _TRAIN)
     home[pool[:test]], home[pool[test : test + valid]] = _TEST, _VALID

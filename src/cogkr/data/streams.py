@@ -5,6 +5,7 @@ from __future__ import annotations
 import bz2
 import gzip
 import io
+import logging
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
@@ -69,7 +70,7 @@ class _Metered(io.RawIOBase):
 
 
 @contextmanager
-def open_bytes(path: Path, limit: int = limits.MAX_BYTES) -> Iterator[io.BufferedReader]:
+def open_bytes(path: Path, limit: int = limits.MAX_BYTES) -> Iterator[io.BufferedReader[Any]]:
     try:
         check_expansion(path, size := path.stat().st_size, size, limit)
         with path.open("rb") as file, io.BufferedReader(_Metered(path, file, limit), _BLOCK) as stream:
@@ -87,6 +88,7 @@ def _encoding(sample: bytes) -> str:
     """That of the byte-order mark; else UTF-8 where that fits; else Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # bytes that fit nothing are reported when decoded
     if len(sample) == _BLOCK and b"\0" not in sample:  # the cut must not fall inside a character
         sample = sample[: sample.rfind(b"\n") + 1]
     return UnicodeDammit(sample or b" ", user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
@@ -107,11 +109,12 @@ def text_blocks(
         line = 1
         try:
             while block := text.read(_BLOCK):
-                block += _line(text, path, limit)
-                for _ in range(CELL_LINES):  # a block should not end inside a quoted cell
-                    if '"' not in block or block.count('"') % 2 == 0:
-                        break
-                    block += _line(text, path, limit)
+                pieces = [block, _line(text, path, limit)]
+                quotes = sum(piece.count('"') for piece in pieces if '"' in piece)
+                while quotes % 2 and len(pieces) <= CELL_LINES:  # a block should not end inside a quoted cell
+                    pieces.append(_line(text, path, limit))
+                    quotes += pieces[-1].count('"')
+                block = "".join(pieces)
                 if "\0" in block:
                     raise CogKRError(
                         f"{path}, line {line + block.count(chr(10), 0, block.index(chr(0)))}: not text; "

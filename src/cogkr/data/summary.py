@@ -9,6 +9,7 @@ import numpy as np
 
 from cogkr.data.dataset import SPLITS, Dataset
 from cogkr.graph import Graph
+from cogkr.graph.graph import distinct
 
 # The threshold of Bordes et al. (2013) between "one" and "many".
 _MANY = 1.5
@@ -58,7 +59,7 @@ def _relation_statistics(dataset: Dataset, graph: Graph) -> list[dict[str, Any]]
     count, relations = graph.num_relations, graph.facts[:, 1]
     facts = np.bincount(relations, minlength=count)
     heads, tails = (
-        np.bincount(np.unique(ends.astype(np.int64) * count + relations) % count, minlength=count)
+        np.bincount(distinct(ends.astype(np.int64) * count + relations) % count, minlength=count)
         for ends in graph.facts.T[::2]
     )
     return [

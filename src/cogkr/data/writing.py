@@ -46,7 +46,11 @@ _TABLES: dict[str, Callable[[pl.DataFrame], Iterable[bytes]]] = {
     ".ndjson": _json_lines,
     ".parquet": _parquet,
 }
-_GRAPHS = {".nt": rdf.ntriples, ".cypher": cypher.statements, ".cql": cypher.statements}
+_GRAPHS: dict[str, Callable[[pl.DataFrame, Catalog], Iterable[bytes]]] = {
+    ".nt": rdf.ntriples,
+    ".cypher": cypher.statements,
+    ".cql": cypher.statements,
+}
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, facts: bool = True) -> None:
