@@ -14,7 +14,7 @@ from cogkr.graph.graph import Graph, directed
 from cogkr.models.cognitive.cogkr import CogKR, CogKRConfig, answer_scores
 from cogkr.models.cognitive.pagerank import pagerank
 from cogkr.models.cognitive.search import Search
-from tests.cognitive.cases import BATCH, random_case, without_hidden
+from tests.cases import BATCH, random_case, without_hidden
 
 seeds = st.integers(0, 10_000)
 configs = st.builds(

@@ -26,7 +26,8 @@ from cogkr.kernels.simd import WIDE
 from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace
 from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles
 
-_LOSS_FLOOR = 1 / 64
+LOSS_FLOOR = 1 / 64
+"""Rivals with less probability are resampled to this much, so that few nodes need a backward pass."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,6 @@ class WideConfig:
     tie: float = 0.0
     spread: float = 0.3
     code_scale: float = 1.0
-    floor: float = 1 / 64
     epochs: float = 30
 
     def __post_init__(self) -> None:
@@ -144,7 +144,7 @@ class Wide(Model):
             d_queries=torch.empty(0 if mode == layout.SCORE else size, *queries.shape[1:]).numpy(),
         )
         limits = (int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours))
-        budget = Budget(config.hops, *limits, config.floor)
+        budget = Budget(config.hops, *limits, LOSS_FLOOR)
         return batch, run_batch(mode, graph.edges, budget, weights, batch), tensors
 
     def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:

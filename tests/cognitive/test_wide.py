@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cogkr.core.query import Query
+from cogkr.graph.graph import Graph, directed
+from cogkr.kernels import workspace as rows
+from cogkr.models.cognitive import wide
+from cogkr.models.cognitive.wide import Wide, WideConfig
+from tests.cases import BATCH, random_case, without_hidden
+
+seeds = st.integers(0, 10_000)
+quick = settings(max_examples=20, deadline=None, derandomize=True)
+tight = st.builds(
+    WideConfig,
+    hops=st.integers(1, 4),
+    nodes=st.sampled_from([1, 4]),
+    edges=st.sampled_from([3, 20]),
+    candidates=st.sampled_from([0, 3]),
+    neighbours=st.sampled_from([2, 50]),
+)
+
+
+def untrained(config, graph, seed=0):
+    torch.manual_seed(seed)
+    model = Wide(config, graph.num_entities, graph.num_relations)
+    with torch.no_grad():
+        model.shared += 0.1 * torch.randn_like(model.shared)
+    return model
+
+
+def plain_scores(model, graph, query):
+    """The model's equations over the whole graph, with no budget, for a query of one row that hides nothing."""
+    source, relation, target = torch.from_numpy(directed(graph.facts)).long().T
+    counts = torch.zeros(graph.num_entities, 2 * graph.num_relations)
+    counts.index_put_((source, relation), torch.ones(()), accumulate=True)
+    profiles = (counts.log1p() @ model.profile_in + model.profile_bias).relu() @ model.profile_out
+    [asked] = model.query_matrices(query.relations)
+    reached = torch.arange(graph.num_entities) == query.heads[0]
+    states = reached[:, None] * asked[rows.START]
+    for step, vectors in enumerate(model.relations + asked[-2 * graph.num_relations :]):
+        own = asked[rows.STEPS + rows.PER_STEP * step :]
+        active = reached[source] & (reached[target] | (step < model.config.hops))
+        sent = (states * (states @ own[rows.GATE]).sigmoid()[:, None])[source] * vectors[relation]
+        sums = torch.zeros_like(states).index_add(0, target[active], sent[active])
+        damped = sums / (counts.sum(1, keepdim=True) + 2).log()
+        mixed = (sums + states) @ model.matrices[2 * step] + damped @ model.matrices[2 * step + 1]
+        normal = torch.nn.functional.rms_norm(mixed + own[rows.BIAS] + own[rows.PROFILE] * profiles, [32], eps=1e-5)
+        updated = torch.bincount(target[active], minlength=graph.num_entities) > 0
+        states = states + updated[:, None] * (normal * own[rows.GAIN] + own[rows.SHIFT]).relu()
+        reached = reached | updated
+    hidden = (states @ model.matrices[-1] + asked[rows.SCORER_BIAS]).relu()
+    scores = profiles @ asked[rows.BASE] + reached * (hidden @ asked[rows.SCORER_OUT] + states @ asked[rows.LINEAR])
+    return scores - scores.index_fill(0, torch.from_numpy(query.known(graph)[1]), -torch.inf).logsumexp(0)
+
+
+@quick
+@given(seeds, st.integers(1, 3), st.sampled_from([0, 100]))
+def test_scores_and_gradients_match_the_plain_equations(seed, hops, candidates):
+    graph, query, answers = random_case(seed)
+    model = untrained(WideConfig(hops=hops, nodes=100, edges=1000, candidates=candidates), graph, seed)
+    expected = torch.stack([plain_scores(model, *without_hidden(graph, query, row)) for row in range(BATCH)])
+    np.testing.assert_allclose(model.score(graph, query).dense(), expected.detach(), atol=1e-3)
+
+    wanted = torch.autograd.grad(-expected[np.arange(BATCH), answers].mean(), list(model.parameters()))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(wide, "LOSS_FLOOR", 1e-12)
+        model.loss(graph, query, answers, np.zeros(BATCH)).backward()
+    for (key, parameter), grad in zip(model.named_parameters(), wanted, strict=True):
+        torch.testing.assert_close(parameter.grad, grad, atol=1e-3, rtol=1e-2, msg=key)
+
+
+def test_resampling_the_rivals_leaves_the_gradient_unbiased(monkeypatch):
+    graph, query, answers = random_case(5)
+    model = untrained(WideConfig(hops=2), graph)
+
+    def gradient(floor, offset):
+        monkeypatch.setattr(wide, "LOSS_FLOOR", floor)
+        return torch.autograd.grad(model.loss(graph, query, answers, np.full(BATCH, offset)), model.matrices)[0]
+
+    exact, draws = gradient(1e-12, 0.0), [gradient(0.25, (i + 0.5) / 200) for i in range(200)]
+    assert (draws[0] - exact).norm() > 0.05 * exact.norm()
+    assert (sum(draws) / len(draws) - exact).norm() < 0.01 * exact.norm()
+
+
+@quick
+@given(seeds, tight)
+def test_hiding_a_fact_equals_removing_it_when_budgets_bind(seed, config):
+    graph, query, _ = random_case(seed)
+    model = untrained(config, graph, seed)
+    for row, scores in enumerate(model.score(graph, query).dense()):
+        np.testing.assert_allclose(scores, model.score(*without_hidden(graph, query, row)).dense()[0], atol=1e-4)
+
+
+@quick
+@given(seeds, tight)
+def test_evidence_is_walks_over_visible_facts_from_the_head_to_the_answer(seed, config):
+    graph, batch, _ = random_case(seed)
+    model = untrained(config, graph, seed)
+    hidden = batch.hidden[batch.hidden_rows == 1]
+    query = Query.of(batch.heads[[1]], batch.relations[[1]], (0 * hidden, hidden))
+    reached = model.searched(graph, query)[1]
+    for answer in range(graph.num_entities):
+        explanation = model.explain(graph, query, answer)
+        assert answer in reached or explanation.basis == "prior"
+        assert sum(piece.weight for piece in explanation.evidence) <= 1 + 1e-6
+        for piece in explanation.evidence:
+            assert not set(piece.facts) & set(hidden.tolist())
+            seen = {query.heads[0]}
+            for head, _, tail in graph.facts[list(piece.facts)]:
+                assert {head, tail} & seen
+                seen |= {head, tail}
+            assert answer in seen
+
+
+def test_a_hub_head_is_sampled_within_the_budget():
+    spokes = np.arange(1, 5001)
+    graph = Graph(np.stack([0 * spokes, 0 * spokes, spokes], 1), 5001, 1)
+    model = untrained(WideConfig(hops=1, edges=50, candidates=0, widen=1), graph)
+    assert model.searched(graph, Query.of([0], [0]))[1].tolist() == [0, *range(1, 5001, 100)]
