@@ -1,1 +1,249 @@
-"""The Python interface."""
+"""The Python interface. Each command is a thin layer over the call of the same name. See docs/python.md."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from cogkr import data as datasets
+from cogkr.core.settings import parse_seconds
+from cogkr.core.trainer import Progress
+from cogkr.data.dataset import Dataset
+from cogkr.data.files import PathLike
+from cogkr.graph import Catalog
+from cogkr.tasks import demo as archipelago
+from cogkr.tasks import evaluate, explain, predict, trained, update
+from cogkr.tasks.bars import Bars
+from cogkr.tasks.calibrate import recalibrate
+from cogkr.tasks.checkpoints import check_model_path
+from cogkr.tasks.names import Fact, Names, listed
+from cogkr.tasks.results import Record, Table
+from cogkr.tasks.train import Request, Run, check_limits
+
+log = logging.getLogger(__name__)
+OnProgress = Callable[[Progress], None]
+
+# One lock for all models: Numba's fallback threading layer aborts when two threads enter it at once.
+_LOCK = threading.RLock()
+_MINING_SECONDS = 10.0
+
+
+class Reasoner:
+    """A trained model with its graph. It never changes, and its calls are safe from any thread.
+
+    Entities and relations are given by id or by label. `data` is a Dataset, or anything that `read` takes.
+    """
+
+    def __init__(self, state: trained.Trained) -> None:
+        self._state = state
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._state.catalog
+
+    @property
+    def info(self) -> Record:
+        """The method, its settings, the graph's size, the calibration, and how training went."""
+        state = self._state
+        return Record(
+            model=state.model.name,
+            settings=asdict(state.model.config),
+            entities=state.graph.num_entities,
+            relations=state.graph.num_relations,
+            facts=len(state.graph),
+            calibration=dict(state.calibration.summary),
+            **{key: value for key, value in state.training.items() if key != "fingerprint"},
+        )
+
+    def __repr__(self) -> str:
+        return "Reasoner(model={model!r}, entities={entities}, relations={relations}, facts={facts})".format(
+            **self.info
+        )
+
+    def predict(
+        self,
+        head: str | None = None,
+        relation: str | None = None,
+        tail: str | None = None,
+        k: int = 10,
+        *,
+        types: Names = (),
+        candidates: Names | None = None,
+        explain: bool = False,
+        bar_entities: Names = (),
+        bar_types: Names = (),
+        bar_relations: Names = (),
+    ) -> Table:
+        """Give two of head, relation and tail; get the `k` likeliest for the third. Stored facts are left out.
+
+        `types` and `candidates` restrict the answers. What is barred is kept from the search as well.
+        """
+        bars = Bars(bar_entities, bar_types, bar_relations)
+        with _LOCK:
+            return predict.predict(self._state, (head, relation, tail), k, types, candidates, bars, explain)
+
+    def score(self, facts: Any, *, allow_unknown: bool = False, **reading: Any) -> Table:
+        """The probability of each fact, in order. A stored fact is judged with itself hidden."""
+        rows = _facts(facts, reading)
+        with _LOCK:
+            return predict.score(self._state, rows, allow_unknown)
+
+    def explain(
+        self,
+        head: str,
+        relation: str,
+        tail: str,
+        *,
+        hide: Iterable[Fact] = (),
+        bar_entities: Names = (),
+        bar_types: Names = (),
+        bar_relations: Names = (),
+    ) -> explain.Reasons:
+        """The fact's probability and its evidence, as if the graph lacked the fact itself and those in `hide`."""
+        bars = Bars(bar_entities, bar_types, bar_relations, hide)
+        with _LOCK:
+            return explain.explain(self._state, (head, relation, tail), bars)
+
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        split: str = "test",
+        direction: str = "both",
+        graph: Any = None,
+        raw: bool = False,
+        by: Names = (),
+        relations: Names = (),
+    ) -> evaluate.Evaluation:
+        """Rank the facts of a split that the model was not trained on. `graph` replaces the stored facts."""
+        dataset, other = _dataset(data), None if graph is None else _dataset(graph)
+        with _LOCK:
+            return evaluate.evaluate(self._state, dataset, split, direction, other, raw, by, relations)
+
+    def update(self, add: Any = None, remove: Any = None, **reading: Any) -> Reasoner:
+        """The same weights over a changed graph. Added facts may bring new entities, but no new relations."""
+        added = None if add is None else _dataset(add, reading)
+        return Reasoner(update.update(self._state, added, None if remove is None else _facts(remove, reading)))
+
+    def calibrate(self, data: Any, *, use_false_facts: bool = True) -> Reasoner:
+        """The same model, with its probabilities fitted again on the validation facts of `data`."""
+        with _LOCK:
+            return Reasoner(recalibrate(self._state, _dataset(data), use_false_facts))
+
+    def save(self, path: PathLike) -> None:
+        """Write one self-contained file, atomically. It may replace a model, but no other file."""
+        check_model_path(_path(path))
+        with _LOCK:
+            trained.save(self._state, _path(path))
+
+
+def load(path: PathLike) -> Reasoner:
+    """Read a model file, or a checkpoint."""
+    with _LOCK:
+        state, checkpoint = trained.load(_path(path))
+    if checkpoint:
+        log.warning(f"{path} is a checkpoint, with default probabilities; `cogkr train --resume` finishes it.")
+    return Reasoner(state)
+
+
+def train(
+    data: Any,
+    output: PathLike | None = None,
+    *,
+    model: str | None = None,
+    time: str | float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    target: Names = (),
+    rules: PathLike | None = None,
+    use_false_facts: bool = True,
+    reading: Mapping[str, Any] | None = None,
+    on_progress: OnProgress | None = None,
+    started: float | None = None,
+) -> Reasoner:
+    """Train a model, and save it with checkpoints on the way if `output` is given.
+
+    `time` bounds the whole call, counted from `started` (a `time.monotonic()` reading) if that is given. `steps`
+    bounds each stage. With neither, training stops on a plateau.
+    """
+    started = monotonic() if started is None else started
+    request = Request(
+        model=model,
+        seconds=None if time is None else parse_seconds(time),
+        steps=steps,
+        seed=seed,
+        settings=settings or {},
+        targets=tuple(listed(target)),
+        rules=None if rules is None else _path(rules),
+        use_false_facts=use_false_facts,
+    )
+    run = Run(request, None if output is None else _path(output), resume, started)
+    return Reasoner(run.train(_dataset(data, reading), on_progress))
+
+
+def rules(
+    data: Any,
+    output: PathLike | None = None,
+    *,
+    k: int | None = 100,
+    time: str | float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    target: Names = (),
+    on_progress: OnProgress | None = None,
+) -> Table:
+    """Mine rules from the training facts: the `k` most confident are returned, and `output` gets them all."""
+    from cogkr.tasks.mine import mine
+
+    check_limits(steps, seed)
+    seconds = parse_seconds(time) if time is not None else None if steps else _MINING_SECONDS
+    path = None if output is None else _path(output)
+    return mine(_dataset(data), path, k, (seconds, steps), seed, settings or {}, listed(target), on_progress)
+
+
+def demo(output: PathLike | None = None, *, model: str | None = None, on_progress: OnProgress | None = None) -> Record:
+    """Train on a small made-up graph, then answer questions whose answers were held out."""
+    facts, held_out = archipelago.archipelago()
+    reasoner = train(facts, output, model=model, steps=archipelago.STEPS, on_progress=on_progress)
+    result = reasoner.evaluate(held_out, direction="tail")
+    questions = [
+        Record(head=head, relation=relation, held_out=tail, answers=reasoner.predict(head, relation, k=3, explain=True))
+        for head, relation, tail in held_out[::4]
+    ]
+    return archipelago.Tour(
+        graph=archipelago.ABOUT,
+        model=result.model,
+        facts=len(facts),
+        held_out=len(held_out),
+        mrr=result.mrr,
+        popularity_mrr=result.popularity["mrr"],
+        questions=questions,
+    )
+
+
+def _path(path: PathLike) -> Path:
+    return Path(path).expanduser()
+
+
+def _dataset(source: Any, reading: Mapping[str, Any] | None = None) -> Dataset:
+    if isinstance(source, Dataset) and not reading:
+        return source
+    dataset = datasets.read(source, **(reading or {}))
+    for note in dataset.notes:
+        log.info(note)
+    return dataset
+
+
+def _facts(source: Any, reading: Mapping[str, Any]) -> Iterable[Fact]:
+    """Facts in order. A list of them needs no reader."""
+    if isinstance(source, list | tuple) and all(isinstance(fact, list | tuple) for fact in source):
+        return source
+    return datasets.read_facts(source, **reading)

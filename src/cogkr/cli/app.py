@@ -1,11 +1,42 @@
 """The commands, in the order in which `--help` lists them."""
 
+from collections.abc import Callable
+from typing import Annotated
+
 import typer
 
-app = typer.Typer(
-    help="Explainable knowledge-graph reasoning: which facts are missing, and why.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
+import cogkr
+from cogkr.cli import asking, data, learning
+
+_COMMANDS: list[Callable[..., None]] = [
+    learning.demo,
+    data.inspect,
+    data.convert,
+    data.split,
+    learning.models,
+    learning.train,
+    asking.evaluate,
+    asking.predict,
+    asking.score,
+    asking.explain,
+    learning.rules,
+    learning.update,
+    learning.calibrate,
+]
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in _COMMANDS:
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"cogkr {cogkr.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Explainable knowledge-graph reasoning: which facts are missing, and why."""

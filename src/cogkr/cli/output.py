@@ -28,4 +28,11 @@ def print_fields(fields: Mapping[str, Any]) -> None:
 
 
 def note(message: str) -> None:
+    status("")
     print("\n".join(map(text.printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def status(line: str) -> None:
+    """On a terminal, a line that the next status or note overwrites."""
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{text.printable(line)}", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,154 @@
+"""The commands that put questions to a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import cogkr
+from cogkr import data as library
+from cogkr.cli.data import Data, reading_options
+from cogkr.cli.learning import ModelFile, read
+from cogkr.cli.output import Json, note, print_json
+from cogkr.tasks import text, wording
+
+TableOutput = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Also write a .tsv, .csv, .jsonl or .parquet.")
+]
+BarEntity = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Keep this entity from the search.")]
+BarType = Annotated[list[str] | None, typer.Option(metavar="TYPE", help="Keep entities of this type from the search.")]
+BarRelation = Annotated[list[str] | None, typer.Option(metavar="REL", help="Keep this relation from the search.")]
+
+
+@reading_options
+def evaluate(
+    model: ModelFile,
+    data: Data,
+    split: Annotated[str, typer.Option(metavar="NAME", help="test, valid, or valid,test for both.")] = "test",
+    direction: Annotated[str, typer.Option(metavar="both|tail|head", help="Which end to predict.")] = "both",
+    graph: Annotated[str | None, typer.Option(metavar="FILE", help="Reason over these facts instead.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Let other true answers count as rivals.")] = False,
+    by: Annotated[list[str] | None, typer.Option(metavar="relation|distance", help="Break the metrics down.")] = None,
+    relation: Annotated[list[str] | None, typer.Option(metavar="REL", help="Evaluate only this relation.")] = None,
+    as_json: Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Rank held-out facts, beside a popularity baseline."""
+    result = cogkr.load(model).evaluate(
+        read(data, reading),
+        split=split,
+        direction=direction,
+        graph=None if graph is None else read([graph], reading),
+        raw=raw,
+        by=by or (),
+        relations=relation or (),
+    )
+    (print_json if as_json else print)(result)
+
+
+def predict(
+    model: ModelFile,
+    head: Annotated[str | None, typer.Option(metavar="H")] = None,
+    relation: Annotated[str | None, typer.Option(metavar="R")] = None,
+    tail: Annotated[str | None, typer.Option(metavar="T")] = None,
+    k: Annotated[int, typer.Option("-k", metavar="N", help="How many answers.")] = 10,
+    types: Annotated[
+        list[str] | None, typer.Option("--type", metavar="TYPE", help="Only answers of this type.")
+    ] = None,
+    candidate: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only the answers so named.")] = None,
+    candidates: Annotated[Path | None, typer.Option(metavar="FILE", help="Only the answers listed here.")] = None,
+    bar_entity: BarEntity = None,
+    bar_type: BarType = None,
+    bar_relation: BarRelation = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Give each answer's reasons.")] = False,
+    output: TableOutput = None,
+    as_json: Json = False,
+) -> None:
+    """Give two of head, relation and tail; get the third. Stored facts are left out."""
+    if output:
+        library.check_output(output, [model, *([candidates] if candidates else [])])
+    answers = cogkr.load(model).predict(
+        head,
+        relation,
+        tail,
+        k,
+        types=types or (),
+        candidates=[*(candidate or ()), *library.read_names(candidates)] if candidates else candidate or None,
+        explain=explain,
+        bar_entities=bar_entity or (),
+        bar_types=bar_type or (),
+        bar_relations=bar_relation or (),
+    )
+    if output:
+        answers.save(output)
+    if not answers:
+        note("No candidate is left: each is barred, or is already stored as an answer.")
+    if as_json:
+        print_json({"answers": answers})
+    elif explain:
+        for answer in answers:
+            lines = wording.evidence_lines(answer.explanation, 3)
+            print(f"{text.named(answer.id, answer.label)}, with probability {answer.probability:.3f}", *lines, sep="\n")
+    else:
+        print(answers)
+
+
+@reading_options
+def score(
+    model: ModelFile,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The facts to judge.")],
+    allow_unknown: Annotated[
+        bool, typer.Option("--allow-unknown", help="Keep rows with unknown names, with no probability.")
+    ] = False,
+    output: TableOutput = None,
+    as_json: Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Give each fact's probability, in order. A stored fact is judged with itself hidden."""
+    if output:
+        library.check_output(output, [model, file])
+    facts = cogkr.load(model).score(file, allow_unknown=allow_unknown, **reading)
+    if output:
+        facts.save(output)
+    if as_json:
+        print_json({"facts": facts})
+    elif output:
+        note(f"Wrote {len(facts):,} rows to {output}.")
+    else:
+        print(facts)
+
+
+def explain(
+    model: ModelFile,
+    head: Annotated[str, typer.Argument(metavar="H")],
+    relation: Annotated[str, typer.Argument(metavar="R")],
+    tail: Annotated[str, typer.Argument(metavar="T")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also draw it: .html, .svg or .dot.")] = None,
+    k: Annotated[int, typer.Option("-k", metavar="N", min=1, help="How many pieces of evidence to print.")] = 5,
+    hide: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Reason as if these facts were not stored.")
+    ] = None,
+    bar_entity: BarEntity = None,
+    bar_type: BarType = None,
+    bar_relation: BarRelation = None,
+    as_json: Json = False,
+) -> None:
+    """Show why the model believes a fact as much as it does."""
+    from cogkr.tasks.explain import check_picture_path
+
+    if output:
+        check_picture_path(output, [model, *(hide or ())])
+    reasons = cogkr.load(model).explain(
+        head,
+        relation,
+        tail,
+        hide=[fact for file in hide or () for fact in library.read_facts(file)],
+        bar_entities=bar_entity or (),
+        bar_types=bar_type or (),
+        bar_relations=bar_relation or (),
+    )
+    if output:
+        reasons.save(output)
+    print_json(reasons) if as_json else print(wording.as_text(reasons, k))

@@ -1,0 +1,188 @@
+"""The commands that make a model, or change one."""
+
+import time as clock
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import cogkr
+from cogkr.cli.data import Data, reading_options
+from cogkr.cli.output import Json, note, print_fields, print_json
+from cogkr.cli.progress import Meter
+from cogkr.errors import CogKRError
+from cogkr.tasks import text
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+ModelOutput = Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
+Method = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The method; `cogkr models` lists them. Default: auto.")
+]
+Steps = Annotated[
+    int | None, typer.Option(metavar="N", help="Steps for each stage. With a seed, the run is repeatable.")
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the method's settings.")
+]
+Targets = Annotated[list[str] | None, typer.Option(metavar="REL", help="Spend the effort on this relation.")]
+Sampled = Annotated[bool, typer.Option("--sampled-negatives", help="Fit probabilities without the known-false facts.")]
+
+
+def _settings(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise CogKRError(f"--set takes KEY=VALUE, not {pair!r}")
+    return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def read(sources: list[str], reading: dict[str, Any]) -> "cogkr.Dataset":
+    dataset = cogkr.read(*sources, **reading)
+    for message in dataset.notes:
+        note(message)
+    return dataset
+
+
+def _calibration(summary: dict[str, Any]) -> str:
+    fit = (
+        f"fitted on {summary['facts']:,} facts against {summary['fitted_on']}"
+        if summary["facts"]
+        else "default weights"
+    )
+    return f"{fit}; they assume that {summary['base_rate']:.0%} of the facts asked about are true"
+
+
+def demo(
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Keep the model.")] = None,
+    model: Method = None,
+    as_json: Json = False,
+) -> None:
+    """Train on a small built-in graph, then show answers with reasons."""
+    note("The first run compiles the kernels, which takes a moment.")
+    (print_json if as_json else print)(cogkr.demo(output, model=model, on_progress=Meter()))
+
+
+def models(as_json: Json = False) -> None:
+    """List the methods."""
+    print_json({"models": cogkr.methods()}) if as_json else print(cogkr.methods())
+
+
+@reading_options
+def train(
+    data: Data,
+    output: ModelOutput,
+    model: Method = None,
+    time: Annotated[
+        str | None,
+        typer.Option(metavar="10m", help="The whole command's wall time. Default: until a plateau, at most 10m."),
+    ] = None,
+    steps: Steps = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
+    settings: Settings = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from a checkpoint, or train a model further.")
+    ] = False,
+    target: Targets = None,
+    rules: Annotated[Path | None, typer.Option(metavar="FILE", help="Apply these AnyBURL rules; mine none.")] = None,
+    sampled: Sampled = False,
+    as_json: Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Train a model, and write it as one self-contained file."""
+    started = clock.monotonic()
+    info = cogkr.train(
+        data,
+        output,
+        model=model,
+        time=time,
+        steps=steps,
+        seed=seed,
+        settings=_settings(settings),
+        resume=resume,
+        target=target or (),
+        rules=rules,
+        use_false_facts=not sampled,
+        reading=reading,
+        on_progress=Meter(),
+        started=started,
+    ).info
+    seconds = clock.monotonic() - started
+    if as_json:
+        print_json({**info, "seconds": seconds, "output": str(output)})
+        return
+    fields = {"model": f"{info.model}, in {output}", "time": text.duration(seconds)}
+    fields |= {"queries a second": info.queries_per_second, "validation MRR": info.valid_mrr}
+    print_fields(
+        {key: value for key, value in fields.items() if value} | {"probabilities": _calibration(info.calibration)}
+    )
+
+
+@reading_options
+def calibrate(
+    model: ModelFile,
+    data: Data,
+    output: ModelOutput,
+    sampled: Sampled = False,
+    as_json: Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Fit a model's probabilities again, on validation facts and any known-false ones."""
+    from cogkr.tasks.checkpoints import check_model_path
+
+    check_model_path(output)
+    reasoner = cogkr.load(model).calibrate(read(data, reading), use_false_facts=not sampled)
+    reasoner.save(output)
+    summary = reasoner.info.calibration
+    print_json(summary) if as_json else print_fields({"probabilities": _calibration(summary)})
+
+
+@reading_options
+def update(
+    model: ModelFile,
+    output: ModelOutput,
+    add: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Facts to add. Entities may be new.")] = None,
+    remove: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Facts to remove.")] = None,
+    as_json: Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Change a model's graph, without retraining."""
+    reasoner = cogkr.load(model).update(add or None, remove or None, **reading)
+    reasoner.save(output)
+    counts = reasoner.info["update"]
+    print_json(counts) if as_json else print_fields({key.replace("_", " "): count for key, count in counts.items()})
+
+
+@reading_options
+def rules(
+    data: Data,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="Write all rules: a .tsv, .csv, .jsonl or .parquet table, or else AnyBURL's format."
+        ),
+    ] = None,
+    k: Annotated[int, typer.Option("-k", metavar="N", help="How many rules to show.")] = 20,
+    time: Annotated[str | None, typer.Option(metavar="10s", help="How long to mine. Default: 10s.")] = None,
+    steps: Steps = None,
+    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    settings: Settings = None,
+    target: Targets = None,
+    as_json: Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Mine rules, with their support and confidence."""
+    found = cogkr.rules(
+        read(data, reading),
+        output,
+        k=k,
+        time=time,
+        steps=steps,
+        seed=seed,
+        settings=_settings(settings),
+        target=target or (),
+        on_progress=Meter(),
+    )
+    print_json({"rules": found}) if as_json else print(found)

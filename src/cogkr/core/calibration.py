@@ -1,0 +1,177 @@
+"""Turns any method's scores into the probability that a fact is true. See docs/probabilities.md."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from cogkr.core.features import COUNT, RISING, Contest, Habits, best, contests
+from cogkr.core.model import Model
+from cogkr.graph import Graph
+
+MIN_FALSE_FACTS = 20
+_MAX_FACTS = 2048
+_CHUNK = 32
+_DEFAULT = np.array([0.15, 0.15, 0.15, 0.2, 0.3, 0.3, 0.2, 0.0, 1.0, 0.3, 0.0, 0.5, 0.6])
+"""The weights before any fit, and those that a fit on few facts stays near."""
+_PULL = 2.0
+_RELATION_PULL = 4.0
+_LIMIT = 0.998  # no sample of this size supports more certainty
+_HARD_RANKS = 64
+
+# The kinds of example, and each one's share of the false ones, without known-false facts and with them.
+_TRUE, _KNOWN_FALSE, _HARD, _USUAL_TAIL, _ANY_TAIL, _OTHER_HEAD, _HOPELESS = range(7)
+_SAMPLED_MIX = np.array([0, 0, 0.3, 0.25, 0.1, 0.25, 0.1])
+_KNOWN_MIX = np.array([0, 0.9, 0, 0, 0.03, 0, 0.07])
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A logistic model over `Contest.features`, which never falls as the score rises within a query."""
+
+    habits: Habits
+    weights: np.ndarray  # float64 [COUNT]
+    biases: np.ndarray  # float64 [relations]
+    summary: dict[str, Any] = field(default_factory=lambda: {"fitted_on": "default", "base_rate": 0.5, "facts": 0})
+
+    @staticmethod
+    def default(graph: Graph) -> Calibration:
+        return Calibration(Habits.of(graph), _DEFAULT, np.zeros(graph.num_relations))
+
+    def of_tails(self, contest: Contest, tails: np.ndarray) -> np.ndarray:
+        logits = (contest.features(tails) * self.weights).sum(1) + self.biases[contest.relation]
+        return _LIMIT * _sigmoid(logits)
+
+    def of_facts(self, model: Model, graph: Graph, facts: np.ndarray) -> np.ndarray:
+        """The probability of each fact [n, 3]. A stored one is judged with itself hidden."""
+        probabilities = np.empty(len(facts))
+        for contest, rows in contests(model, graph, self.habits, facts):
+            probabilities[rows] = self.of_tails(contest, facts[rows, 2])
+        return probabilities
+
+    def fitted(
+        self,
+        model: Model,
+        graph: Graph,
+        true: np.ndarray,
+        false: np.ndarray,
+        base_rate: float = 0.5,
+        seed: int = 0,
+        seconds: float = math.inf,
+    ) -> Calibration:
+        """Fit on `true` facts that the model never saw, against known-`false` ones, or else against sampled ones."""
+        deadline = time.monotonic() + seconds
+        supplied = len(false) >= MIN_FALSE_FACTS
+        sampler = _Sampler(model, graph, self.habits, graph.with_facts(true), np.random.default_rng(seed))
+        true, false = (sampler.rng.permutation(facts)[:_MAX_FACTS] for facts in (true, false))
+        chunks = math.ceil((max(len(true), len(false)) if supplied else len(true)) / _CHUNK)
+        for index in range(chunks):
+            sampler.add(true[index::chunks], false[index::chunks] if supplied else None)
+            if time.monotonic() > deadline:
+                break
+        features, relations, kinds = (np.concatenate(column) for column in zip(*sampler.examples, strict=True))
+        counts = np.bincount(kinds, minlength=len(_KNOWN_MIX))
+        shares = (_KNOWN_MIX if supplied else _SAMPLED_MIX) * (counts > 0)
+        shares *= (1 - base_rate) / max(shares.sum(), 1e-9)
+        shares[_TRUE] = base_rate
+        importance = (2 * counts[_TRUE] * shares / np.maximum(counts, 1))[kinds]
+        weights, biases = _regress(features, relations, kinds == _TRUE, importance, graph.num_relations)
+        source = "known-false facts" if supplied else "sampled negatives"
+        summary = {"fitted_on": source, "base_rate": base_rate, "facts": int(counts[_TRUE])}
+        return replace(self, weights=weights, biases=biases, summary=summary)
+
+
+class _Sampler:
+    """Gathers (features, relations, kinds) of true facts and of false ones like them."""
+
+    def __init__(self, model: Model, graph: Graph, habits: Habits, known: Graph, rng: np.random.Generator) -> None:
+        self.model, self.graph, self.habits, self.known, self.rng = model, graph, habits, known, rng
+        self.examples: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._by_relation = known.facts[np.argsort(known.facts[:, 1], kind="stable")]
+        self._starts = np.searchsorted(self._by_relation[:, 1], np.arange(known.num_relations + 1))
+
+    def add(self, true: np.ndarray, false: np.ndarray | None) -> None:
+        groups = {_TRUE: true, _ANY_TAIL: self._changed(true, 2, self._anyone(len(true)))}
+        groups[_HOPELESS] = self._changed(true, 0, self._anyone(len(true)))[::3]
+        if false is None:
+            groups[_HARD] = true
+            groups[_USUAL_TAIL] = self._changed(true, 2, self._alike(true)[:, 2])
+            groups[_OTHER_HEAD] = self._changed(true, 0, self._alike(true)[:, 0])
+        else:
+            groups[_KNOWN_FALSE] = false
+        facts = np.concatenate(list(groups.values()))
+        kinds = np.repeat(list(groups), [len(group) for group in groups.values()])
+        for contest, rows in contests(self.model, self.graph, self.habits, facts):
+            tails, kind = facts[rows, 2], kinds[rows]
+            guessed = (kind == _HARD) | (kind == _HOPELESS)
+            if guessed.any():
+                tails[guessed] = self._guesses(contest, np.where(kind[guessed] == _HARD, _HARD_RANKS, 1))
+            unknown = self.known.find(self._changed(facts[rows], 2, tails)) < 0
+            kept = unknown | (kind == _TRUE)
+            self.examples.append((contest.features(tails[kept]), facts[rows[kept], 1], kind[kept]))
+
+    def _guesses(self, contest: Contest, depths: np.ndarray) -> np.ndarray:
+        """For each depth, one of that many best answers not known to be true, at a log-uniform rank."""
+        places = self.known.answers(np.array([contest.head]), np.array([2 * contest.relation]))[1]
+        open_tails = np.delete(np.arange(self.known.num_entities), self.known.edges.target[places])
+        if not len(open_tails):  # any tail is then dropped as true
+            return np.zeros(len(depths), int)
+        top = best(contest.scores, open_tails, int(depths.max()))
+        return top[(np.minimum(depths, len(top)) ** self.rng.random(len(depths))).astype(int) - 1]
+
+    def _anyone(self, count: int) -> np.ndarray:
+        return self.rng.integers(self.graph.num_entities, size=count)
+
+    def _alike(self, facts: np.ndarray) -> np.ndarray:
+        """For each fact, a random one of the same relation."""
+        return self._by_relation[self.rng.integers(self._starts[facts[:, 1]], self._starts[facts[:, 1] + 1])]
+
+    def _changed(self, facts: np.ndarray, column: int, entities: np.ndarray) -> np.ndarray:
+        changed = facts.copy()
+        changed[:, column] = entities
+        return changed
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def _regress(
+    features: np.ndarray, relations: np.ndarray, truth: np.ndarray, importance: np.ndarray, num_relations: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted logistic regression, pulled towards the default: (weights, each relation's bias)."""
+    from scipy.optimize import minimize
+
+    centre = np.concatenate([_DEFAULT, np.zeros(num_relations)])
+    pull = np.concatenate([np.full(COUNT, _PULL), np.full(num_relations, _RELATION_PULL)])
+    pull[RISING] /= 20  # the intercept
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = np.einsum("nf,f->n", features, point[:COUNT]) + point[COUNT:][relations]
+        errors = importance * (_sigmoid(logits) - truth)
+        gradient = np.concatenate(
+            [np.einsum("nf,n->f", features, errors), np.bincount(relations, errors, num_relations)]
+        )
+        misfit = np.sum(importance * (np.logaddexp(0, logits) - truth * logits))
+        return misfit + np.sum(pull * (point - centre) ** 2) / 2, gradient + pull * (point - centre)
+
+    bounds = [(0, None)] * RISING + [(None, None)] * (len(centre) - RISING)
+    point = minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}).x
+    return point[:COUNT], point[COUNT:]
+
+
+def classification(true: np.ndarray, false: np.ndarray, bins: int = 10) -> dict[str, float]:
+    """How well the probabilities of true and of false facts tell them apart, and how honest they are."""
+    probabilities = np.concatenate([true, false])
+    truth = np.arange(len(probabilities)) < len(true)
+    errors = np.bincount(np.minimum((probabilities * bins).astype(int), bins - 1), probabilities - truth)
+    beaten = np.searchsorted(np.sort(false), true, "left") + np.searchsorted(np.sort(false), true, "right")
+    return {
+        "ece": float(np.abs(errors).sum() / len(probabilities)),
+        "auroc": float(beaten.mean() / (2 * len(false))),
+        "accuracy": float(np.mean((probabilities >= 0.5) == truth)),
+    }

@@ -1,0 +1,107 @@
+"""What a fact's probability is computed from: its place among the answers to (head, relation, ?), and that query."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogkr.core.model import Model
+from cogkr.core.query import Query
+from cogkr.core.ranking import batch_size, checked_scores
+from cogkr.graph import Graph
+
+_KNOTS = np.array([-24, -12, -8, -4, -1.5, 0])  # the log-softmax counts at its own slope between each two
+_FLOOR = 1e-3
+RISING = len(_KNOTS) + 2
+"""The first features never fall as the score rises. The others are the same for all answers to a query."""
+COUNT = RISING + 5
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    """How the training graph uses its relations, which tells whether a query is likely to have an answer at all."""
+
+    pairs: np.ndarray  # int64, sorted: relation << 32 | directed relation, for those found at one entity
+    shares: np.ndarray  # float32: of the entities with that directed relation, the share that head that relation
+    repeats: np.ndarray  # float32 [relations]: of a relation's heads, the share with more than one tail
+
+    @staticmethod
+    def of(graph: Graph) -> Habits:
+        from scipy import sparse
+
+        shape = (graph.num_entities, 2 * graph.num_relations)
+        counts = sparse.csr_array(
+            (np.ones(2 * len(graph)), graph.edges.relation, graph.edges.offsets), shape, copy=True
+        )
+        counts.sum_duplicates()
+        holds = counts.sign()
+        holders = holds.sum(0)
+        together = (holds[:, ::2].T @ holds).tocoo()
+        pairs = together.row.astype(np.int64) << 32 | together.col
+        order = np.argsort(pairs)
+        shares = (together.data / holders[together.col])[order]
+        repeats = ((counts > 1).sum(0)[::2] + 0.5) / (holders[::2] + 1)
+        return Habits(pairs[order], shares.astype(np.float32), repeats.astype(np.float32))
+
+    def fit(self, relation: int, incident: np.ndarray) -> float:
+        """How usual it is for an entity with these directed relations to head `relation`: from 0 to 1."""
+        if not len(incident):
+            return 0.0
+        wanted = relation << 32 | np.unique(incident).astype(np.int64)
+        places = np.minimum(np.searchsorted(self.pairs, wanted), len(self.pairs) - 1)
+        return float(np.mean(self.shares[places] * (self.pairs[places] == wanted)))
+
+
+class Contest:
+    """One tail query, scored. The answers that the graph already stores do not compete."""
+
+    def __init__(self, graph: Graph, habits: Habits, head: int, relation: int, hidden: int, scores: np.ndarray) -> None:
+        span = slice(*graph.edges.offsets[head : head + 2])
+        visible = graph.edges.fact[span] != hidden
+        incident = graph.edges.relation[span][visible]
+        known = graph.edges.target[span][visible][incident == 2 * relation]
+        self.head, self.relation, self.scores = head, relation, scores
+        self._rivals = np.sort(np.delete(scores, known))
+        self._top = float(self._rivals[-1])
+        self._spread = float(np.log(np.exp(self._rivals - self._top).sum(dtype=np.float64)))
+        self._context = [
+            1.0,
+            np.log1p(len(known)),
+            np.log1p(len(incident)),
+            0.0 if len(known) else np.log(_FLOOR + habits.fit(relation, incident)),
+            np.log(_FLOOR + habits.repeats[relation]) if len(known) else 0.0,
+        ]
+
+    def features(self, tails: np.ndarray) -> np.ndarray:
+        """float64 [tails, COUNT]."""
+        own = self.scores[tails]
+        below, through = (np.searchsorted(self._rivals, own, side) for side in ("left", "right"))
+        ranks = len(self._rivals) - (below + through - 1) / 2
+        gaps = own.astype(float) - self._top
+        segments = np.clip((gaps - self._spread)[:, None], _KNOTS[:-1], _KNOTS[1:]) - _KNOTS[1:]
+        context = np.broadcast_to(self._context, (len(tails), len(self._context)))
+        return np.column_stack([segments, -np.log1p(-gaps), -np.log(ranks), np.arcsinh(own), context])
+
+
+def contests(model: Model, graph: Graph, habits: Habits, facts: np.ndarray) -> Iterator[tuple[Contest, np.ndarray]]:
+    """The tail queries that judge `facts`, each with the rows that it judges. A stored fact is hidden from its own."""
+    keys = np.column_stack([facts[:, :2], graph.find(facts)])
+    asked, row_of, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    groups = np.split(np.argsort(row_of.ravel(), kind="stable"), np.cumsum(counts)[:-1])
+    for start in range(0, len(asked), batch_size(graph)):
+        chunk = asked[start : start + batch_size(graph)]
+        query = Query.of(chunk[:, 0], 2 * chunk[:, 1], (np.arange(len(chunk)), chunk[:, 2]))
+        scores = checked_scores(model, graph, query).dense()
+        for row, (head, relation, hidden) in enumerate(chunk.tolist()):
+            yield Contest(graph, habits, head, relation, hidden, scores[row]), groups[start + row]
+
+
+def best(scores: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:
+    """The `count` highest-scored of `candidates`, best first. Ties go to the earlier one."""
+    values = scores[candidates]
+    if count < len(values):
+        kept = values >= np.partition(values, -count)[-count]
+        candidates, values = candidates[kept], values[kept]
+    return candidates[np.argsort(-values, kind="stable")[:count]]

@@ -1,0 +1,97 @@
+"""The archive that holds a model: a ZIP file of JSON documents and `.npy` arrays. No pickle.
+
+Members are stored uncompressed and aligned, so that they can be memory-mapped. See docs/model-file.md.
+"""
+
+from __future__ import annotations
+
+import json
+import struct
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from cogkr.data import files
+from cogkr.errors import CogKRError
+
+VERSION = 1
+_FORMAT = "cogkr-model"
+_MANIFEST = "manifest.json"
+_ALIGNMENT = 64
+_HEADER = 30  # bytes of a member's header, before its name
+_ZIP64_FIELD = 20
+_PADDING_TAG = 0xD935  # the extra field that ZIP aligners use
+
+
+def write(
+    path: Path, manifest: Mapping[str, Any], catalog: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Replace `path` atomically. The same contents always give the same bytes."""
+    listing = {name: {"dtype": array.dtype.str, "shape": array.shape} for name, array in arrays.items()}
+    documents = {
+        _MANIFEST: {"format": _FORMAT, "version": VERSION, **manifest, "arrays": listing},
+        "catalog.json": catalog,
+    }
+    with files.atomic(path) as temporary, open(temporary, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        for name, document in documents.items():
+            archive.writestr(zipfile.ZipInfo(name), json.dumps(document))
+        for name, array in arrays.items():
+            with _aligned_member(archive, f"{name}.npy", file.tell()) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _aligned_member(archive: zipfile.ZipFile, name: str, position: int) -> IO[bytes]:
+    info = zipfile.ZipInfo(name)
+    padding = -(position + _HEADER + len(name.encode()) + 4 + _ZIP64_FIELD) % _ALIGNMENT
+    info.extra = struct.pack("<HH", _PADDING_TAG, padding) + bytes(padding)
+    return archive.open(info, "w", force_zip64=True)
+
+
+def is_model(path: Path) -> bool:
+    """Whether the file starts as a model does. It may still be damaged."""
+    if not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        start = file.read(128)
+    return start.startswith(b"PK") and start[_HEADER:].startswith(f'{_MANIFEST}{{"format": "{_FORMAT}"'.encode())
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Report any failure to make sense of the file as damage. Bad bytes can raise nearly anything in a parser."""
+    try:
+        yield
+    except (CogKRError, ImportError):
+        raise
+    except Exception as error:
+        raise CogKRError(f"{path} is truncated or damaged ({error}); copy it again, or train again") from error
+
+
+def read(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
+    """The manifest, the catalog and the arrays, each checked against its checksum."""
+    if not path.exists():
+        raise CogKRError(f"no model file at {path}")
+    if not is_model(path):
+        raise CogKRError(f"{path} is not a cogkr model file; `cogkr train DATA -o MODEL` makes one")
+    with blaming(path), zipfile.ZipFile(path) as archive:
+        manifest = json.loads(archive.read(_MANIFEST))
+        if manifest["version"] > VERSION:
+            raise CogKRError(
+                f"{path} was written by a newer cogkr (format version {manifest['version']}; "
+                f"this one reads up to {VERSION}); upgrade cogkr"
+            )
+        arrays = {name: _array(archive, name, entry) for name, entry in manifest["arrays"].items()}
+        return manifest, json.loads(archive.read("catalog.json")), arrays
+
+
+def _array(archive: zipfile.ZipFile, name: str, entry: Mapping[str, Any]) -> np.ndarray:
+    with archive.open(f"{name}.npy") as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        # The checksum is only compared at the member's end.
+        if member.read(1) or array.dtype.str != entry["dtype"] or list(array.shape) != entry["shape"]:
+            raise ValueError(f"the array {name} is not as the manifest lists it")
+    return array

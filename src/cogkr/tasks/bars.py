@@ -1,0 +1,39 @@
+"""Keeps entities, types, relations or single facts from a model, by handing it a graph without them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogkr.errors import CogKRError
+from cogkr.graph import Graph
+from cogkr.tasks.names import Fact, Finder, Names, entity_mask, listed
+from cogkr.tasks.trained import Trained
+
+
+@dataclass(frozen=True)
+class Bars:
+    """What the search may not pass through, by name."""
+
+    entities: Names = ()
+    types: Names = ()
+    relations: Names = ()
+    facts: Iterable[Fact] = ()
+
+    def apply(self, trained: Trained, asked: list[int]) -> tuple[Graph, np.ndarray]:
+        """The graph to search, and which entities are barred. Those `asked` about never are."""
+        graph, catalog = trained.graph, trained.catalog
+        barred = entity_mask(catalog, self.entities, self.types)
+        barred[asked] = False
+        relations = [catalog.relation(name) for name in listed(self.relations)]
+        named, finder = list(self.facts), Finder(catalog)
+        if not (barred.any() or relations or named):
+            return graph, barred
+        hidden = graph.find(np.array([finder.fact(fact) for fact in named], np.int64).reshape(-1, 3))
+        if (hidden < 0).any():
+            raise CogKRError(f"cannot hide {' '.join(named[np.argmin(hidden)])}: the graph does not store that fact")
+        dropped = barred[graph.facts[:, ::2]].any(1) | np.isin(graph.facts[:, 1], relations)
+        dropped[hidden] = True
+        return graph.without(np.flatnonzero(dropped)), barred

@@ -1,0 +1,47 @@
+"""Where a run writes, so that stopping it never costs a model that was there before."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+from cogkr.core import modelfile
+from cogkr.core.trainer import Checkpoint
+from cogkr.data import files
+from cogkr.errors import CogKRError
+from cogkr.tasks.trained import Trained, load, save
+
+log = logging.getLogger(__name__)
+
+
+def check_model_path(path: Path) -> None:
+    """A model may replace another model, but no other file."""
+    files.check_writable(path)
+    if path.exists() and path.stat().st_size and not modelfile.is_model(path):
+        raise CogKRError(f"{path} exists and is not a cogkr model; choose another name, or delete it first")
+
+
+class Destination:
+    """Checkpoints go to the output itself while it is free, and beside it when it holds an earlier model."""
+
+    def __init__(self, output: Path, resume: bool) -> None:
+        check_model_path(output)
+        self.output = output
+        self.beside = output.with_name(f"{output.name}.checkpoint")
+        check_model_path(self.beside)
+        latest = self.beside if self.beside.exists() else output
+        if resume and not latest.exists():
+            raise CogKRError(f"there is nothing to resume at {output}; leave out --resume to start")
+        self.earlier, self.checkpoint = load(latest) if resume else (None, None)
+        self.path = latest if self.checkpoint or not latest.exists() else self.beside
+        self.written = False
+        if not resume and self.beside.exists():
+            log.warning(f"Starting afresh: this run will replace {self.beside}. Use --resume to go on from it.")
+
+    def keep(self, trained: Trained, checkpoint: Checkpoint | None = None) -> None:
+        save(trained, self.path, checkpoint)
+        self.written = True
+
+    def finish(self, trained: Trained) -> None:
+        save(trained, self.output)
+        self.beside.unlink(missing_ok=True)

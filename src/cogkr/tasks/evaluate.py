@@ -1,0 +1,197 @@
+"""Ranks held-out facts against all candidates. See docs/evaluation.md."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogkr.core.calibration import classification
+from cogkr.core.evaluation import FAR, distances, popularity_ranks, search_reach
+from cogkr.core.ranking import metrics, rank_triples
+from cogkr.data.dataset import SPLITS, Dataset, no_facts
+from cogkr.errors import CogKRError
+from cogkr.graph import Catalog, Graph
+from cogkr.graph.graph import directed
+from cogkr.tasks import text
+from cogkr.tasks.names import Names, listed, translated
+from cogkr.tasks.results import Record, Table
+from cogkr.tasks.trained import Trained
+
+_SHOWN = ("mrr", "hits@1", "hits@3", "hits@5", "hits@10", "mean_rank")
+_DIRECTIONS = {"both": "heads and tails", "tail": "tails", "head": "heads"}
+
+
+class Evaluation(Record):
+    """The metrics, with what they were measured on."""
+
+    def __repr__(self) -> str:
+        rows = {self.model: self, "popularity": self.popularity}
+        lines = [
+            f"{'Filtered' if self.filtered else 'Raw'} ranking of the {_DIRECTIONS[self.direction]} of "
+            f"{self.facts:,} {self.split} facts, among {self.candidates:,} entities",
+            "",
+            text.table({"": list(rows), **{key: [row[key] for row in rows.values()] for key in _SHOWN}}),
+            "",
+            f"{self.queries:,} queries, {self.queries_per_second:,.0f} a second",
+        ]
+        if reach := self.cognitive_graph:
+            lines.append(f"Cognitive graphs: {reach['nodes']:,.0f} nodes, with the answer in {reach['recall']:.1%}")
+        if "ece" in self:
+            lines.append(
+                f"Against {self.false_facts:,} known-false facts: AUROC {self.auroc:.3f}, "
+                f"accuracy {self.accuracy:.3f}, expected calibration error {self.ece:.3f}"
+            )
+        lines += self.notes
+        return "\n".join(lines + [f"\n{self[key]}" for key in ("by_relation", "by_distance") if key in self])
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """What is evaluated, on what. `facts` may hold relations that the model lacks; the graphs do not."""
+
+    catalog: Catalog
+    split: str
+    facts: np.ndarray
+    false_facts: np.ndarray
+    graph: Graph
+    known: Graph
+    allowed: np.ndarray | None
+    counts: dict[str, int]
+
+
+def evaluate(
+    trained: Trained,
+    data: Dataset,
+    split: str = "test",
+    direction: str = "both",
+    graph: Dataset | None = None,
+    raw: bool = False,
+    by: Names = (),
+    relations: Names = (),
+) -> Evaluation:
+    breakdowns = listed(by)
+    _choose("--direction", [direction], tuple(_DIRECTIONS))
+    _choose("--by", breakdowns, ("relation", "distance"))
+    setting = _set_up(trained, data, split, graph, listed(relations))
+    model, over, allowed = trained.model, setting.graph, setting.allowed
+    known = None if raw else setting.known
+    candidates = over.num_entities if allowed is None else int(allowed.sum())
+
+    triples = directed(setting.facts, direction)
+    askable = triples[:, 1] < 2 * over.num_relations
+    asked = triples[askable]
+    ranks, baseline = np.full((2, len(triples)), (1 + candidates) / 2)  # for a new relation, all candidates tie
+    rank_triples(model, over, asked[:1], known, allowed)  # off the clock, as it may compile kernels
+    started = time.perf_counter()
+    ranks[askable] = rank_triples(model, over, asked, known, allowed)
+    seconds = time.perf_counter() - started
+    baseline[askable] = popularity_ranks(over, asked, known, allowed)
+
+    result = Evaluation(metrics(ranks), queries_per_second=len(asked) / seconds, model=model.name)
+    result.update(split=setting.split, direction=direction, filtered=not raw, candidates=candidates)
+    result.update(facts=len(setting.facts), **setting.counts, notes=_notes(setting.counts))
+    result.update(popularity=metrics(baseline), cognitive_graph=search_reach(model, over, asked))
+    if len(setting.false_facts):
+        true = setting.facts[setting.facts[:, 1] < over.num_relations]
+        both = trained.calibration.of_facts(model, over, np.concatenate([true, setting.false_facts]))
+        result.update(classification(both[: len(true)], both[len(true) :]), false_facts=len(setting.false_facts))
+        result["calibration"] = trained.calibration.summary
+
+    def groups(keys: np.ndarray) -> dict[int, dict[str, float]]:
+        members = {int(key): keys == key for key in np.unique(keys)}
+        return {key: {**metrics(ranks[m]), "popularity_mrr": metrics(baseline[m])["mrr"]} for key, m in members.items()}
+
+    if "relation" in breakdowns:
+        names = setting.catalog
+        rows = groups(triples[:, 1] >> 1).items()
+        result["by_relation"] = Table.of(
+            [
+                {"relation": names.relations[key], "relation_label": names.relation_label(key), **row}
+                for key, row in rows
+            ]
+        )
+    if "distance" in breakdowns:
+        rows = groups(distances(over, triples[:, 0], triples[:, 2])).items()
+        result["by_distance"] = Table.of([{"distance": f"{key}{'+' * (key == FAR)}", **row} for key, row in rows])
+    return result
+
+
+def _choose(flag: str, given: list[str], choices: tuple[str, ...]) -> None:
+    for value in given:
+        if value not in choices:
+            raise CogKRError(f"{flag} takes {', '.join(choices[:-1])} or {choices[-1]}, not {value!r}")
+
+
+def _splits(data: Dataset, split: str) -> tuple[str, list[str]]:
+    """What to call the evaluated facts, and the splits that they come from."""
+    wanted = split.split(",")
+    _choose("--split", wanted, SPLITS)
+    present = [name for name in SPLITS if len(getattr(data, name))]
+    if len(present) == 1:
+        return "held-out", present
+    if missing := [name for name in wanted if name not in present]:
+        raise CogKRError(f"the data has no {missing[0]} facts; give --split {present[-1]}")
+    return split, wanted
+
+
+def _set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, relations: list[str]) -> _Setting:
+    title, splits = _splits(data, split)
+    data = translated(data, trained.catalog)
+    catalog, base, true = data.catalog, trained.graph.facts, [data.train, data.valid, data.test]
+    if other is not None:
+        other = translated(other, catalog)
+        parts = [other.train, other.valid, other.test]
+        catalog, base, true = other.catalog, next(part for part in parts if len(part)), true + parts
+    sizes = len(catalog.entities), trained.graph.num_relations
+
+    def usable(facts: np.ndarray) -> np.ndarray:
+        return facts[facts[:, 1] < sizes[1]]
+
+    facts = np.unique(np.concatenate([getattr(data, name) for name in splits]), axis=0)
+    false = usable(np.concatenate([data.false_facts.get(name, no_facts()) for name in splits]))
+    # Hiding is not enough for these: an embedding remembers the facts that it was trained on.
+    learned = trained.has_learned(facts)
+    # Facts of every relation leave the graph, as one may be the inverse twin of a fact that is evaluated.
+    graph = Graph(usable(base), *sizes)
+    stored = graph.find(facts[~learned])
+    graph = graph.without(stored[stored >= 0]) if (stored >= 0).any() else graph
+    if relations:
+        chosen = [catalog.relation(name) for name in relations]
+        kept = np.isin(facts[:, 1], chosen)
+        facts, learned, false = facts[kept], learned[kept], false[np.isin(false[:, 1], chosen)]
+    if not len(usable(facts)):
+        raise CogKRError("none of the facts to evaluate has a relation that the model was trained on and was asked for")
+    if not len(usable(facts[~learned])):
+        raise CogKRError(
+            "the model was trained on every fact to evaluate, so its metrics would be leaked; evaluate on other "
+            "facts, or run `cogkr split DATA -o DIR`, then train and evaluate on DIR"
+        )
+    facts = facts[~learned]
+
+    allowed = None
+    if other is not None:
+        allowed = np.zeros(sizes[0], bool)
+        allowed[np.concatenate(true)[:, ::2]] = True
+    counts = {
+        "facts_with_unseen_entities": (graph.degree[facts[:, ::2]] == 0).any(1).sum(),
+        "facts_with_unseen_relations": len(facts) - len(usable(facts)),
+        "facts_hidden": (stored >= 0).sum(),
+        "facts_trained_on": learned.sum(),
+        "graph_facts_ignored": len(base) - len(usable(base)),
+    }
+    known = Graph(usable(np.concatenate([base, *true])), *sizes)
+    return _Setting(catalog, title, facts, false, graph, known, allowed, {key: int(n) for key, n in counts.items()})
+
+
+def _notes(counts: dict[str, int]) -> list[str]:
+    wording = {
+        "facts_with_unseen_entities": "have an entity with no fact in the graph; they count like the others",
+        "facts_with_unseen_relations": "have a relation that the model lacks; they count as a tie of all candidates",
+        "facts_hidden": "were in the graph, and were taken out of it for this evaluation. Facts that `train` held "
+        "out also guided its choices; `cogkr split` makes an independent test set",
+        "facts_trained_on": "are left out, because the model was trained on them",
+        "graph_facts_ignored": "of the graph are ignored, because the model lacks their relations",
+    }
+    return [f"{count:,} facts {wording[key]}." for key, count in counts.items() if count]

@@ -1,0 +1,93 @@
+"""Between the user's names and the model's indices."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cogkr.data.dataset import Dataset
+from cogkr.errors import CogKRError
+from cogkr.graph import Catalog
+
+Names = str | Iterable[str]
+Fact = Sequence[str]
+
+
+def listed(names: Names) -> list[str]:
+    """One name or several, as a list."""
+    return [names] if isinstance(names, str) else [str(name) for name in names]
+
+
+def fact_ids(catalog: Catalog, fact: Sequence[int]) -> list[str]:
+    return [catalog.entities[fact[0]], catalog.relations[fact[1]], catalog.entities[fact[2]]]
+
+
+def fact_labels(catalog: Catalog, fact: Sequence[int]) -> list[str]:
+    return [catalog.label(fact[0]), catalog.relation_label(fact[1]), catalog.label(fact[2])]
+
+
+class Finder:
+    """Looks up many names. `Catalog` scans its labels for each one, so here they are indexed once."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._by_label: dict[str, int | None] = {}
+
+    def exact_entity(self, name: str) -> int | None:
+        """The entity with this id, or the only one with this label."""
+        index = self.catalog.entity_index
+        if name in index:
+            return index[name]
+        if not self._by_label:
+            for key, label in self.catalog.labels.items():
+                if key in index:
+                    self._by_label[label] = None if label in self._by_label else index[key]
+        return self._by_label.get(name)
+
+    def entity(self, name: str) -> int:
+        found = self.exact_entity(name)
+        return self.catalog.entity(name) if found is None else found
+
+    def fact(self, fact: Fact) -> tuple[int, int, int]:
+        if isinstance(fact, str) or len(fact) != 3:
+            raise CogKRError(f"a fact is a head, a relation and a tail, not {fact!r}")
+        head, relation, tail = map(str, fact)
+        return self.entity(head), self.catalog.relation(relation), self.entity(tail)
+
+
+def entity_mask(catalog: Catalog, names: Names = (), types: Names = ()) -> np.ndarray:
+    """Which entities are named, or have one of the types."""
+    mask = np.zeros(len(catalog.entities), bool)
+    finder = Finder(catalog)
+    mask[[finder.entity(name) for name in listed(names)]] = True
+    for kind in listed(types):
+        wanted = _spellings(catalog, kind)
+        members = (key for key, kinds in catalog.types.items() if not wanted.isdisjoint(kinds))
+        mask[[catalog.entity_index[key] for key in members if key in catalog.entity_index]] = True
+    return mask
+
+
+def _spellings(catalog: Catalog, name: str) -> set[str]:
+    kinds = set().union(*catalog.types.values())
+    if not kinds:
+        raise CogKRError(f"unknown type {name!r}: the model's data gave no types; name the entities instead")
+    matches = kinds & {name} or {kind for kind in kinds if kind.casefold() == name.casefold()}
+    if not matches:
+        close = difflib.get_close_matches(name, kinds, 5, 0.3) or sorted(kinds)[:5]
+        raise CogKRError(f"unknown type {name!r}; close matches: {', '.join(close)}")
+    return matches
+
+
+def translated(data: Dataset, catalog: Catalog) -> Dataset:
+    """`data` in the indices of `catalog`, which gains its new names at the end."""
+    merged = catalog.merged(data.catalog)
+    entities = np.array([merged.entity_index[name] for name in data.catalog.entities], np.int32)
+    relations = np.array([merged.relation_index[name] for name in data.catalog.relations], np.int32)
+
+    def moved(facts: np.ndarray) -> np.ndarray:
+        return np.column_stack([entities[facts[:, 0]], relations[facts[:, 1]], entities[facts[:, 2]]])
+
+    false_facts = {split: moved(facts) for split, facts in data.false_facts.items()}
+    return Dataset(merged, moved(data.train), moved(data.valid), moved(data.test), false_facts)

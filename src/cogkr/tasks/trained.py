@@ -1,0 +1,95 @@
+"""Everything that a model file holds, and the way to and from the file."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from cogkr.core import modelfile
+from cogkr.core.calibration import Calibration
+from cogkr.core.features import COUNT, Habits
+from cogkr.core.model import Model
+from cogkr.core.trainer import Checkpoint
+from cogkr.errors import CogKRError
+from cogkr.graph import Catalog, Graph
+from cogkr.models import METHODS, method
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A model with the graph that it reasons over.
+
+    `learned` holds the facts that the weights were trained on. The graph may have more (those held out, or added
+    since) or fewer. `training` is the JSON record of the run.
+    """
+
+    model: Model
+    catalog: Catalog
+    graph: Graph
+    learned: np.ndarray
+    calibration: Calibration
+    training: dict[str, Any]
+
+    def has_learned(self, facts: np.ndarray) -> np.ndarray:
+        return Graph(self.learned, self.model.num_entities, self.model.num_relations).find(facts) >= 0
+
+
+def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int = 0) -> Model:
+    """A new model, whose initial weights follow from `seed`. The caller's random state is left as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return kind(config, num_entities, num_relations)
+
+
+def save(trained: Trained, path: Path, checkpoint: Checkpoint | None = None) -> None:
+    model, graph, calibration = trained.model, trained.graph, trained.calibration
+    places = graph.find(trained.learned)
+    learned = np.zeros(len(graph), bool)
+    learned[places[places >= 0]] = True
+    groups = {
+        "graph": {"facts": graph.facts, "learned": learned, "removed": trained.learned[places < 0]},
+        "calibration": {"weights": calibration.weights, "biases": calibration.biases},
+        "habits": vars(calibration.habits),
+        "model": checkpoint.weights if checkpoint else model.arrays(),
+        "resume": checkpoint.arrays if checkpoint else {},
+    }
+    manifest = {
+        "model": model.name,
+        "config": asdict(model.config),
+        "trained_entities": model.num_entities,
+        "calibration": calibration.summary,
+        "training": trained.training,
+        "resume": checkpoint.state if checkpoint else None,
+    }
+    names = {field.name: getattr(trained.catalog, field.name) for field in fields(Catalog)}
+    catalog = {key: dict(value) if hasattr(value, "keys") else list(value) for key, value in names.items()}
+    arrays = {f"{group}/{key}": array for group, members in groups.items() for key, array in members.items()}
+    modelfile.write(path, manifest, catalog, arrays)
+
+
+def load(path: Path) -> tuple[Trained, Checkpoint | None]:
+    """The model, and how to go on if its training was cut short."""
+    manifest, names, arrays = modelfile.read(path)
+
+    def group(name: str) -> dict[str, np.ndarray]:
+        return {key.partition("/")[2]: array for key, array in arrays.items() if key.partition("/")[0] == name}
+
+    with modelfile.blaming(path):
+        if manifest["model"] not in METHODS:
+            raise CogKRError(f"{path} holds a {manifest['model']!r} model, which this cogkr lacks; upgrade cogkr")
+        kind, catalog, stored = method(manifest["model"]), Catalog(**names), group("graph")
+        if unknown := manifest["config"].keys() - {field.name for field in fields(kind.Config)}:
+            raise CogKRError(f"{path} has settings that this cogkr lacks ({', '.join(sorted(unknown))}); upgrade cogkr")
+        graph = Graph(stored["facts"], len(catalog.entities), len(catalog.relations))
+        model = build(kind, kind.Config(**manifest["config"]), manifest["trained_entities"], graph.num_relations)
+        model.restore(group("model"))
+        calibration = Calibration(Habits(**group("habits")), **group("calibration"), summary=manifest["calibration"])
+        if (len(calibration.weights), len(calibration.biases)) != (COUNT, graph.num_relations):
+            raise ValueError("the calibration does not fit the model")
+        learned = np.concatenate([graph.facts[stored["learned"]], stored["removed"]])
+        checkpoint = Checkpoint(group("model"), manifest["resume"], group("resume")) if manifest["resume"] else None
+        return Trained(model, catalog, graph, learned, calibration, manifest["training"]), checkpoint

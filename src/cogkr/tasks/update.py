@@ -1,0 +1,58 @@
+"""Changes the graph that a model reasons over. The weights stay as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from cogkr.data.dataset import Dataset, no_facts
+from cogkr.errors import CogKRError
+from cogkr.graph import Graph
+from cogkr.tasks.names import Fact, Finder, translated
+from cogkr.tasks.trained import Trained
+
+
+def update(trained: Trained, add: Dataset | None, remove: Iterable[Fact] | None) -> Trained:
+    """Remove, then add. The counts go into the result's `training["update"]`."""
+    if add is None and remove is None:
+        raise CogKRError("there is nothing to change; give --add or --remove")
+    catalog, graph, finder = trained.catalog, trained.graph, Finder(trained.catalog)
+    unwanted = np.array([finder.fact(fact) for fact in remove or ()], np.int64).reshape(-1, 3)
+    places = graph.find(np.unique(unwanted, axis=0))
+    kept, new = np.delete(graph.facts, places[places >= 0], axis=0), no_facts()
+    if add is not None:
+        add = translated(_by_id(add, finder), catalog)
+        new = np.concatenate([add.train, add.valid, add.test])
+        for relation in np.unique(new[:, 1])[np.unique(new[:, 1]) >= graph.num_relations]:
+            raise CogKRError(
+                f"the model was not trained on the relation {add.catalog.relations[relation]!r}; "
+                "leave its facts out, or train again with them"
+            )
+        catalog = replace(add.catalog, relations=catalog.relations)
+    changed = Graph(np.concatenate([kept, new]), len(catalog.entities), graph.num_relations)
+    if not len(changed):
+        raise CogKRError("this would remove every fact of the graph")
+    counts = {
+        "added": len(changed) - len(kept),
+        "removed": len(graph) - len(kept),
+        "already_stored": len(np.unique(new, axis=0)) - (len(changed) - len(kept)),
+        "not_stored": int((places < 0).sum()),
+        "new_entities": changed.num_entities - graph.num_entities,
+        "facts": len(changed),
+    }
+    training = {**trained.training, "fingerprint": None, "update": counts}
+    return replace(trained, catalog=catalog, graph=changed, training=training)
+
+
+def _by_id(data: Dataset, finder: Finder) -> Dataset:
+    """A name that is the label of a known entity or relation stands for it, unless the data labels that name itself."""
+    known, own = finder.catalog, data.catalog
+    places = (None if name in own.labels else finder.exact_entity(name) for name in own.entities)
+    entities = [
+        name if place is None else known.entities[place] for name, place in zip(own.entities, places, strict=True)
+    ]
+    labelled = set(known.relation_labels.values())
+    relations = [known.relations[known.relation(name)] if name in labelled else name for name in own.relations]
+    return replace(data, catalog=replace(own, entities=entities, relations=relations))

@@ -1,0 +1,83 @@
+"""An explanation in words: for a terminal, and as a page."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cogkr.tasks import drawing, text
+from cogkr.tasks.results import Record, html_row, markup
+
+_BASES = {
+    "reasoning": "The evidence below produced the score.",
+    "prior": "No stored path or rule supports this: the score rests on the prior alone.",
+    "post-hoc": "The evidence below was found afterwards: it did not produce the score.",
+}
+_STYLE = (
+    "body{font:15px/1.5 system-ui,sans-serif;margin:2em;color:#1c2733}"
+    "table{border-collapse:collapse}td,th{padding:.3em .8em;text-align:left;vertical-align:top}"
+)
+
+
+def statement(ids: Sequence[str], labels: Sequence[str]) -> str:
+    head, relation, tail = map(text.named, ids, labels)
+    return f"{head} --{relation}--> {tail}"
+
+
+def basis(reasons: Record) -> str:
+    return _BASES[reasons.basis]
+
+
+def _remarks(reasons: Record) -> list[str]:
+    stored = " The graph stores this fact; it is judged with itself hidden." if reasons.stored else ""
+    shares = ", ".join(f"{member} {share:.0%}" for member, share in reasons.shares.items())
+    return [
+        f"Probability {reasons.probability:.3f}.{stored}",
+        basis(reasons) + (f" Shares: {shares}." if shares else ""),
+    ]
+
+
+def _evidence_rows(pieces: Sequence[Record]) -> list[tuple[str, str]]:
+    """(weight, line) for each fact and rule; only a piece's first line has the weight."""
+    rows = []
+    for piece in pieces:
+        lines = list(map(statement, piece.facts, piece.labels))
+        if rule := piece.rule:
+            lines.append(
+                f"by the rule {text.printable(rule.text)}, true in {rule.support:,} of {rule.groundings:,} cases"
+            )
+        rows += [("" if place else f"{piece.weight:.1%}", line) for place, line in enumerate(lines)]
+    return rows
+
+
+def evidence_lines(reasons: Record, limit: int) -> list[str]:
+    lines = [f"{weight:>7}  {line}" for weight, line in _evidence_rows(reasons.evidence[:limit])]
+    return lines or [f"{'':>7}  {basis(reasons)}"]
+
+
+def as_text(reasons: Record, limit: int = 5) -> str:
+    lines = [statement(reasons.fact, reasons.labels), *_remarks(reasons)]
+    if reasons.evidence:
+        lines += ["", *evidence_lines(reasons, limit)]
+    if (more := len(reasons.evidence) - limit) > 0:
+        lines.append(f"{'':>7}  and {more} weaker piece{'s' * (more > 1)}")
+    return "\n".join(lines)
+
+
+def as_fragment(reasons: Record) -> str:
+    rows = "".join(html_row(row) for row in _evidence_rows(reasons.evidence))
+    return (
+        f"<div><h3>{markup(statement(reasons.fact, reasons.labels))}</h3>"
+        + "".join(f"<p>{markup(remark)}</p>" for remark in _remarks(reasons))
+        + f'<div style="overflow-x:auto">{drawing.as_svg(reasons)}</div>'
+        + (f"<table>{html_row(['Weight', 'Evidence'], 'th')}{rows}</table>" if rows else "")
+        + "</div>"
+    )
+
+
+def as_html(reasons: Record) -> str:
+    """A page that needs no other file, and runs no script."""
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        f"<title>{markup(' '.join(reasons.labels))}</title><style>{_STYLE}</style></head>\n"
+        f"<body>{as_fragment(reasons)}</body></html>\n"
+    )
