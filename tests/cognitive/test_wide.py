@@ -66,7 +66,7 @@ def test_scores_and_gradients_match_the_plain_equations(seed, hops, candidates):
 
     wanted = torch.autograd.grad(-expected[np.arange(BATCH), answers].mean(), list(model.parameters()))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(wide, "LOSS_FLOOR", 1e-12)
+        patch.setattr(wide, "FLOORS", (1e-12, 0.0))
         model.loss(graph, query, answers, np.zeros(BATCH)).backward()
     for (key, parameter), grad in zip(model.named_parameters(), wanted, strict=True):
         torch.testing.assert_close(parameter.grad, grad, atol=1e-3, rtol=1e-2, msg=key)
@@ -77,7 +77,7 @@ def test_resampling_the_rivals_leaves_the_gradient_unbiased(monkeypatch):
     model = untrained(WideConfig(hops=2), graph)
 
     def gradient(floor, offset):
-        monkeypatch.setattr(wide, "LOSS_FLOOR", floor)
+        monkeypatch.setattr(wide, "FLOORS", (floor, 0.0))
         return torch.autograd.grad(model.loss(graph, query, answers, np.full(BATCH, offset)), model.matrices)[0]
 
     exact, draws = gradient(1e-12, 0.0), [gradient(0.25, (i + 0.5) / 200) for i in range(200)]

@@ -55,7 +55,7 @@ def _seed_gradient(item: int, grad: np.float32, nodes: int, query: np.ndarray, w
     """Give `grad` to the score of a node or, from `nodes` on, of a profile's unreached entities."""
     profile = item - nodes
     if item < nodes:
-        profile = w.profile_of[w.entity[item]]
+        profile = np.int64(w.profile_of[w.entity[item]])
         w.d_scores[item] += grad
     add_to(w.d_query, BASE, 0, load_wide(weights.profiles, profile) * grad)
     add_to(w.d_profiles, profile, 0, load_wide(query, BASE) * grad)
@@ -85,13 +85,15 @@ def _backward_scorer(nodes: int, query: np.ndarray, weights: Weights, w: Workspa
 
 
 @inner
-def _backward_step(step: int, learning: bool, query: np.ndarray, weights: Weights, w: Workspace) -> None:
+def _backward_step(step: int, learning: bool, floor: float, query: np.ndarray, weights: Weights, w: Workspace) -> None:
     """Back through one step. To explain, gates and norms count as constants: relevance is then conserved."""
     own, d_own = query[STEPS + PER_STEP * step :], w.d_query[STEPS + PER_STEP * step :]
     count = np.int64(0)
     for version in range(w.first_version[step], w.first_version[step + 1]):
-        w.slot[version], w.work[count] = count if w.live[w.owner[version]] else -1, version
-        count += w.live[w.owner[version]]
+        node, w.slot[version] = w.owner[version], -1
+        if w.live[node] and not total(load_wide(w.d_states, node) * load_wide(w.d_states, node)) < floor * floor:
+            w.slot[version], w.work[count] = count, version
+            count += 1
     relations, d_relations = w.relations[step], w.d_relations[step]
     sum_messages(step, count, relations, w)
     for start in range(0, count, BLOCK):
@@ -123,14 +125,14 @@ def _backward_step(step: int, learning: bool, query: np.ndarray, weights: Weight
             store(w.sums, start + i, 0, load_wide(w.plain, i) + load_wide(w.damped, i) * damping)
             add_to(w.d_states, node, 0, load_wide(w.plain, i))
             w.kept[version] = total(load_wide(w.d_states, node) * load_wide(w.states, w.previous[version]))
-    asked = len(query) - len(relations)
+    d_asked = w.d_query[len(query) - len(relations) :]
     for edge in range(w.first_edge[step], w.first_edge[step + 1]):
         slot, w.relevance[edge] = w.slot[w.target[edge]], 0
         if slot >= 0:
             node, relation, state = w.owner[w.source[edge]], w.relation[edge], load_wide(w.states, w.source[edge])
             d_message = load_wide(w.sums, slot) * w.gate[edge]
             add_to(d_relations, relation, 0, d_message * state)
-            add_to(w.d_query, asked + relation, 0, d_message * state)
+            add_to(d_asked, relation, 0, d_message * state)
             d_state = d_message * load_wide(relations, relation)
             w.relevance[edge] = total(d_state * state)
             if learning:
@@ -193,7 +195,7 @@ def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights
         _seed_gradient(nodes + profile if node < 0 else node, pull, nodes, query, weights, w)
         _backward_scorer(nodes, query, weights, w)
         for step in range(len(weights.relations) - 1, -1, -1):
-            _backward_step(step, mode == LEARN, query, weights, w)
+            _backward_step(step, mode == LEARN, budget.state_floor, query, weights, w)
         if w.live[0]:
             store(w.d_query, START, 0, load_wide(w.d_states, 0))
         for i in range(len(query)):

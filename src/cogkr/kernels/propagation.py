@@ -1,12 +1,13 @@
 """The wide reasoner's search for one query, fused so that its work stays in the processor's cache.
 
 A node is an entity that the query has reached. Each update of a node appends a new version of its state, and version
-0 is the zero state.
+0 is the zero state. Indices are unsigned wherever they can be, as Numba checks a signed one for being negative.
 """
 
 from __future__ import annotations
 
 import numpy as np
+from numpy import uint32
 
 from cogkr.graph.graph import Edges
 from cogkr.kernels.jit import inner
@@ -56,7 +57,7 @@ def _order(keys: np.ndarray, count: int, w: Workspace) -> None:
     scale = np.float32(BINS - 1) / (high - low + _EPSILON)
     w.bins[:] = 0
     for node in range(count):
-        w.work[node] = np.int32((high - keys[node]) * scale) & (BINS - 1)  # the mask keeps a NaN in bounds
+        w.work[node] = uint32((high - keys[node]) * scale) & (BINS - 1)  # the mask keeps a NaN in bounds
         w.bins[w.work[node] + 1] += 1
     for i in range(BINS):
         w.bins[i + 1] += w.bins[i]
@@ -85,45 +86,70 @@ def _visible_edges(edges: Edges, entity: int, degree: int, take: int, hidden: np
 
 
 @inner
-def _choose_edges(
+def _sigmoid(logit: np.float32) -> np.float32:
+    return _ONE / (_ONE + np.exp(-logit))
+
+
+@inner
+def _push(
     step: int, nodes: int, edges: Edges, budget: Budget, hidden: np.ndarray, degrees: np.ndarray, w: Workspace
 ) -> int:
-    """System 1. The best nodes push along their edges or, in a pull, draw on their reached neighbours."""
-    pull = step == budget.hops
-    _order(w.scores if pull else w.gates, nodes, w)
+    """System 1: list the edges of the nodes with the highest gates, within the budget. Returns the count of nodes."""
+    _order(w.gates, nodes, w)
     first = versions = w.first_version[step]
     count, room, chosen = w.first_edge[step], budget.edges, 0
-    for near in w.order[:nodes]:
-        if chosen == (budget.candidates if pull else budget.nodes):
-            break
-        entity = w.entity[near]
-        degree = degrees[w.profile_of[entity]]
-        take = min(degree, budget.neighbours) if pull else min(degree, room) if nodes == 1 else degree
-        if not pull and take > room:
+    for source in w.order[:nodes]:
+        degree = degrees[w.profile_of[w.entity[source]]]
+        take = min(degree, room) if step == 0 else degree  # the head cannot be passed over, so a hub is sampled
+        if take > room:
             continue
-        room, chosen = room - take, chosen + 1
-        _visible_edges(edges, entity, degree, take, hidden, w.places)
+        _visible_edges(edges, w.entity[source], degree, take, hidden, w.places)
+        sent = w.version[source] if w.version[source] < first else w.previous[w.version[source]]
+        gate = _sigmoid(w.gates[source])
         for place in w.places[:take]:
-            far = w.node_of[edges.target[place]]
-            if far < 0:
-                if pull:
-                    continue
-                far = w.node_of[edges.target[place]] = nodes
-                w.entity[far], w.version[far] = edges.target[place], 0
-                nodes += 1
-            source, target = (far, np.int64(near)) if pull else (np.int64(near), far)
-            if w.version[target] < first:
-                w.owner[versions], w.previous[versions], w.version[target] = target, w.version[target], versions
-                versions += 1
-            sent = w.version[source]
-            w.source[count], w.target[count] = sent if sent < first else w.previous[sent], w.version[target]
-            w.relation[count], w.fact[count] = edges.relation[place] ^ pull, edges.fact[place]
-            w.gate[count] = w.gates[source]
-            count += 1
-    for edge in range(w.first_edge[step], count):
-        w.gate[edge] = _ONE / (_ONE + np.exp(-w.gate[edge]))
+            # Whether a target is new, or new to this step, cannot be predicted: so no branches, only spare writes.
+            entity, edge = uint32(edges.target[place]), uint32(count)
+            new = np.int64(w.node_of[entity] < 0)
+            node = uint32(w.node_of[entity] + new * (nodes + 1))
+            old = np.int64(w.version[node]) * (1 - new)
+            fresh = np.int64(old < first)
+            version = old + fresh * (versions - old)
+            w.node_of[entity], w.entity[node], w.version[node] = node, entity, version
+            w.owner[uint32(versions)], w.previous[uint32(versions)] = node, old
+            w.source[edge], w.target[edge], w.gate[edge] = sent, version, gate
+            w.relation[edge], w.place[edge] = edges.relation[place], place
+            nodes, versions, count = nodes + new, versions + fresh, count + 1
+        room, chosen = room - take, chosen + 1
+        if chosen == budget.nodes or room == 0:
+            break
     w.first_version[step + 1], w.first_edge[step + 1] = versions, count
     return nodes
+
+
+@inner
+def _pull(
+    step: int, nodes: int, edges: Edges, budget: Budget, hidden: np.ndarray, degrees: np.ndarray, w: Workspace
+) -> None:
+    """List the edges into the best answers so far from all their reached neighbours."""
+    _order(w.scores, nodes, w)
+    first = versions = w.first_version[step]
+    count = w.first_edge[step]
+    for node in w.order[: min(nodes, budget.candidates)]:
+        degree, start = degrees[w.profile_of[w.entity[node]]], count
+        take = min(degree, budget.neighbours)
+        _visible_edges(edges, w.entity[node], degree, take, hidden, w.places)
+        for place in w.places[:take]:
+            w.place[uint32(count)] = place
+            count += w.node_of[uint32(edges.target[place])] >= 0
+        for edge in range(start, count):
+            source = uint32(w.node_of[uint32(edges.target[w.place[edge]])])
+            w.source[edge] = w.version[source] if w.version[source] < first else w.previous[w.version[source]]
+            w.target[edge], w.relation[edge] = versions, edges.relation[w.place[edge]] ^ 1
+            w.gate[edge] = _sigmoid(w.gates[source])
+        if count > start:
+            w.owner[versions], w.previous[versions], w.version[node] = node, w.version[node], versions
+            versions += 1
+    w.first_version[step + 1], w.first_edge[step + 1] = versions, count
 
 
 @inner
@@ -181,7 +207,10 @@ def search(
         own = query[STEPS + PER_STEP * step :]
         for node in range(nodes):
             w.gates[node] = total(load_wide(w.states, w.version[node]) * load_wide(own, GATE))
-        nodes = _choose_edges(step, nodes, edges, budget, hidden, weights.degrees, w)
+        if step < budget.hops:
+            nodes = _push(step, nodes, edges, budget, hidden, weights.degrees, w)
+        else:
+            _pull(step, nodes, edges, budget, hidden, weights.degrees, w)
         first, count = w.first_version[step], w.first_version[step + 1] - w.first_version[step]
         for i in range(count):
             w.work[i], w.slot[first + i] = first + i, i

@@ -24,7 +24,8 @@ class Budget(NamedTuple):
     edges: int  # that a step pushes along
     candidates: int  # that pull
     neighbours: int  # that each of those looks at
-    loss_floor: float
+    loss_floor: float  # rivals with less probability are resampled to this much
+    state_floor: float  # an update whose gradient has a smaller norm is passed over
 
 
 class Weights(NamedTuple):
@@ -80,7 +81,7 @@ class Workspace(NamedTuple):
     source: np.ndarray  # a version
     target: np.ndarray  # a version
     relation: np.ndarray
-    fact: np.ndarray
+    place: np.ndarray  # in the graph's edges
     gate: np.ndarray
     relevance: np.ndarray
     first_version: np.ndarray  # of each step
@@ -108,35 +109,36 @@ def new_workspace(budget: Budget, weights: Weights, batch: Batch, num_edges: int
     def empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
         return torch.empty(shape, dtype=dtype).numpy()  # torch aligns to cache lines, and NumPy does not
 
-    floats, ints, longs, flags = (partial(empty, dtype) for dtype in (torch.float, torch.int, torch.long, torch.bool))
+    floats, ints, indices = (partial(empty, dtype) for dtype in (torch.float32, torch.int32, torch.uint32))
+    longs, flags = partial(empty, torch.int64), partial(empty, torch.bool)
     entities, profiles, (steps, relations, _) = len(batch.profile_of), len(weights.profiles), weights.relations.shape
     pushed = min(budget.edges, num_edges)
     nodes = min(entities, 1 + budget.hops * pushed) + 1
-    versions = 2 + budget.hops * min(entities, pushed) + min(entities, budget.candidates)
-    links = budget.hops * pushed + min(budget.candidates * budget.neighbours, num_edges)
+    versions = 3 + budget.hops * min(entities, pushed) + min(entities, budget.candidates)
+    links = 1 + budget.hops * pushed + min(budget.candidates * budget.neighbours, num_edges)
     shares = floats((nodes + profiles) // WIDE + 2, WIDE)
     w = Workspace(
         node_of=ints(entities),
-        profile_of=ints(entities),
-        entity=ints(nodes),
-        version=ints(nodes),
+        profile_of=indices(entities),
+        entity=indices(nodes),
+        version=indices(nodes),
         gates=floats(nodes),
         scores=floats(nodes),
-        order=ints(nodes),
-        work=ints(nodes),
+        order=indices(nodes),
+        work=indices(nodes),
         sums=floats(nodes, WIDE),
         live=flags(nodes),
         d_scores=floats(nodes),
         d_states=floats(nodes, WIDE),
         states=floats(versions, WIDE),
-        owner=ints(versions),
-        previous=ints(versions),
+        owner=indices(versions),
+        previous=indices(versions),
         slot=ints(versions),
         kept=floats(versions),
-        source=ints(links),
-        target=ints(links),
-        relation=ints(links),
-        fact=ints(links),
+        source=indices(links),
+        target=indices(links),
+        relation=indices(links),
+        place=indices(links),
         gate=floats(links),
         relevance=floats(links),
         first_version=longs(steps + 1),
@@ -145,8 +147,8 @@ def new_workspace(budget: Budget, weights: Weights, batch: Batch, num_edges: int
         base_kind=longs(1),
         unreached=floats(profiles),
         shares=shares,
-        bins=ints(BINS + 1),
-        places=longs(max(budget.edges, budget.neighbours)),
+        bins=indices(BINS + 1),
+        places=indices(max(budget.edges, budget.neighbours)),
         relations=floats(steps, relations, WIDE),
         plain=floats(BLOCK, WIDE),
         damped=floats(BLOCK, WIDE),

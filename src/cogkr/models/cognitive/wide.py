@@ -26,8 +26,8 @@ from cogkr.kernels.simd import WIDE
 from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace
 from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles
 
-LOSS_FLOOR = 1 / 64
-"""Rivals with less probability are resampled to this much, so that few nodes need a backward pass."""
+FLOORS = (1 / 64, 1e-3)
+"""See `Budget`. They leave few nodes in need of a backward pass."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,9 @@ class WideConfig:
     code: int = 32
     profile: int = 64
     batch_size: int = 32
-    learning_rate: float = 1e-2
-    weight_decay: float = 0.0
+    learning_rate: float = 7e-3
+    weight_decay: float = 0.1
     tie: float = 0.0
-    spread: float = 0.3
-    code_scale: float = 1.0
     epochs: float = 30
 
     def __post_init__(self) -> None:
@@ -76,7 +74,7 @@ class Wide(Model):
         for row in (layout.GAIN, layout.PROFILE):
             shared[layout.STEPS + row : own : layout.PER_STEP] = 1
         spread = torch.full((own + relations, 1), 0.05)
-        spread[layout.START], spread[own:], spread[layout.LINEAR] = 0.5, config.spread, 0.01
+        spread[layout.START], spread[own:], spread[layout.LINEAR] = 0.5, 0.3, 0.01
         self.codes = torch.nn.Parameter(torch.randn(relations, config.code))
         self.shared = torch.nn.Parameter(shared)
         self.decoder = torch.nn.Parameter((torch.randn(config.code, *shared.shape) * spread).flatten(1))
@@ -95,7 +93,7 @@ class Wide(Model):
 
     def query_matrices(self, relations: np.ndarray) -> torch.Tensor:
         """Everything that depends on the query relation: [relations, rows, WIDE], laid out as `workspace` says."""
-        codes = self.codes[torch.from_numpy(relations)] * (self.config.code_scale / self.config.code**0.5)
+        codes = self.codes[torch.from_numpy(relations)] / self.config.code**0.5
         matrices = torch.addmm(self.shared.view(1, -1), codes, self.decoder).view(len(relations), -1, WIDE)
         # A gate starts from the answer scorer, so that the search heads for what looks like an answer.
         gates = slice(layout.STEPS + layout.GATE, layout.STEPS + layout.PER_STEP * len(self.relations), layout.PER_STEP)
@@ -144,7 +142,7 @@ class Wide(Model):
             d_queries=torch.empty(0 if mode == layout.SCORE else size, *queries.shape[1:]).numpy(),
         )
         limits = (int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours))
-        budget = Budget(config.hops, *limits, LOSS_FLOOR)
+        budget = Budget(config.hops, *limits, *FLOORS)
         return batch, run_batch(mode, graph.edges, budget, weights, batch), tensors
 
     def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
@@ -176,7 +174,7 @@ class Wide(Model):
                 Hop(
                     entity[np.concatenate([w.source[edges], updated]) - 1],
                     entity[np.concatenate([w.target[edges], updated]) - 1],
-                    np.concatenate([w.fact[edges], np.full(len(updated), -1)]),
+                    np.concatenate([graph.edges.fact[w.place[edges]], np.full(len(updated), -1)]),
                     np.concatenate([w.relevance[edges], w.kept[updated]]),
                 )
             )
