@@ -67,7 +67,7 @@ def predict(
 ) -> None:
     """Give two of head, relation and tail; get the third. Stored facts are left out."""
     if output:
-        library.check_output(output, [model, *([candidates] if candidates else [])])
+        library.check_output(output, [model, *([candidates] if candidates else [])], facts=False)
     answers = cogkr.load(model).predict(
         head,
         relation,
@@ -108,7 +108,7 @@ def score(
 ) -> None:
     """Give each fact's probability, in order. A stored fact is judged with itself hidden."""
     if output:
-        library.check_output(output, [model, file])
+        library.check_output(output, [model, file], facts=False)
     facts = cogkr.load(model).score(file, allow_unknown=allow_unknown, **reading)
     if output:
         facts.save(output)

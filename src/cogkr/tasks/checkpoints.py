@@ -32,7 +32,10 @@ class Destination:
         latest = self.beside if self.beside.exists() else output
         if resume and not latest.exists():
             raise CogKRError(f"there is nothing to resume at {output}; leave out --resume to start")
-        self.earlier, self.checkpoint = load(latest) if resume else (None, None)
+        self.earlier: Trained | None = None
+        self.checkpoint: Checkpoint | None = None
+        if resume:
+            self.earlier, self.checkpoint = load(latest)
         self.path = latest if self.checkpoint or not latest.exists() else self.beside
         self.written = False
         if not resume and self.beside.exists():

@@ -90,7 +90,7 @@ def _rectangle(box: Box, width: float, style: str) -> str:
 def _path(route: list[Box]) -> str:
     """Straight through each column and curved between them, stopping short by the length of the arrowhead."""
     side = 1 if route[0].x < route[-1].x else -1
-    steps = []
+    steps: list[str] = []
     for one, other in pairwise(route):
         start = one.x + side * one.width / 2
         stop = other.x - side * (other.width / 2 + (9 if other is route[-1] else 0))

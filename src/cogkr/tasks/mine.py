@@ -33,8 +33,10 @@ def mine(
 ) -> Table:
     """The `k` most confident rules, mined within `limits` of (seconds, steps). `output` gets all of them."""
     tabular = bool(output and _TABLE_ENDINGS.intersection(output.suffixes))
-    if output:
-        (check_output if tabular else files.check_writable)(output, data.sources)
+    if output and tabular:
+        check_output(output, data.sources, facts=False)
+    elif output:
+        files.check_writable(output, data.sources)
     if k is not None and k < 1:
         raise CogKRError(f"-k must be at least 1, not {k}")
     graph = data.graph("train")

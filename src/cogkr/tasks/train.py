@@ -163,7 +163,8 @@ class Run:
             record = {**trained.training, "seconds_left": None if left is None else max(left, 10.0)}
             self.destination.keep(replace(trained, training=record), checkpoint)
 
-        trainer = Trainer(trained.model, training, seconds, self.request.steps, on_progress, self.destination and keep)
+        on_checkpoint = keep if self.destination else None
+        trainer = Trainer(trained.model, training, seconds, self.request.steps, on_progress, on_checkpoint)
         return trainer.run(self.checkpoint, warm=bool(self.earlier))
 
     def _calibrated(self, trained: Trained, training: TrainingSet, data: Dataset) -> Trained:

@@ -52,7 +52,7 @@ def save(trained: Trained, path: Path, checkpoint: Checkpoint | None = None) -> 
     learned[places[places >= 0]] = True
     groups = {
         "graph": {"facts": graph.facts, "learned": learned, "removed": trained.learned[places < 0]},
-        "calibration": {"weights": calibration.weights, "biases": calibration.biases},
+        "calibration": {"weights": calibration.weights, "biases": calibration.biases, "curve": calibration.curve},
         "habits": vars(calibration.habits),
         "model": checkpoint.weights if checkpoint else model.arrays(),
         "resume": checkpoint.arrays if checkpoint else {},
