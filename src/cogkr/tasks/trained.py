@@ -85,6 +85,8 @@ def load(path: Path) -> tuple[Trained, Checkpoint | None]:
         if unknown := manifest["config"].keys() - {field.name for field in fields(kind.Config)}:
             raise CogKRError(f"{path} has settings that this cogkr lacks ({', '.join(sorted(unknown))}); upgrade cogkr")
         graph = Graph(stored["facts"], len(catalog.entities), len(catalog.relations))
+        if not 0 < manifest["trained_entities"] <= graph.num_entities:
+            raise ValueError("the model does not fit the graph")
         model = build(kind, kind.Config(**manifest["config"]), manifest["trained_entities"], graph.num_relations)
         model.restore(group("model"))
         calibration = Calibration(Habits(**group("habits")), **group("calibration"), summary=manifest["calibration"])

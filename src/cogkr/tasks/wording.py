@@ -24,7 +24,8 @@ def statement(ids: Sequence[str], labels: Sequence[str]) -> str:
 
 
 def basis(reasons: Record) -> str:
-    return _BASES[reasons.basis]
+    found = reasons.evidence or reasons.basis == "prior"
+    return _BASES[reasons.basis] if found else "The search found no path to this answer."
 
 
 def _remarks(reasons: Record) -> list[str]:
