@@ -64,4 +64,4 @@ def test_layouts_run_left_to_right_without_overlap(pairs):
 
 def test_a_large_subgraph_says_what_is_not_drawn():
     picture = reasons_of("arb", [("a", "r", f"n{number}") for number in range(75)])._repr_svg_()
-    assert "15 weaker facts are not drawn" in picture
+    assert "Weaker facts not drawn: 15." in picture

@@ -14,6 +14,7 @@ from cogkr.tasks.layout import Box, Size, lay_out
 from cogkr.tasks.results import Record, markup
 
 _MOST_FACTS = 60
+_LEAST_SHARE = 0.02  # of the heaviest fact's weight
 _WRAP, _MOST_LINES = 24, 3
 _LETTER, _LINE = 7.6, 15.0  # of the 12-pixel font, allowing for wide letters
 _INK, _FAINT, _EVIDENCE, _CLAIM = "#1c2733", "#66727f", "#4a76a8", "#c2571a"
@@ -33,14 +34,16 @@ def _scene(reasons: Record) -> tuple[dict[Hashable, tuple[str, str]], list[_Arro
         for fact, labels in zip(map(tuple, piece.facts), piece.labels, strict=True):
             cited[fact] = labels, piece.weight + cited.get(fact, ([], 0.0))[1]
     cited |= {tuple(edge.fact): (edge.labels, edge.weight) for edge in reasons.subgraph}
-    shown = [(tuple(reasons.fact), (reasons.labels, reasons.probability)), *list(cited.items())[:_MOST_FACTS]]
+    least = _LEAST_SHARE * max((weight for _, weight in cited.values()), default=0)
+    drawn = [(fact, entry) for fact, entry in cited.items() if entry[1] >= least][:_MOST_FACTS]
+    shown = [(tuple(reasons.fact), (reasons.labels, reasons.probability)), *drawn]
     nodes: dict[Hashable, tuple[str, str]] = {}
     arrows = []
     for (head, _, tail), (labels, weight) in shown:
         end = (tail, "again") if head == tail else tail
         nodes |= {head: (head, labels[0]), end: (tail, labels[2])}
         arrows.append(_Arrow(head, end, labels[1], weight))
-    return nodes, arrows, max(len(cited) - _MOST_FACTS, 0)
+    return nodes, arrows, len(cited) - len(drawn)
 
 
 def _wrapped(name: str, lines: int = _MOST_LINES) -> list[str]:
@@ -94,10 +97,11 @@ def _path(route: list[Box]) -> str:
     for one, other in pairwise(route):
         start = one.x + side * one.width / 2
         stop = other.x - side * (other.width / 2 + (9 if other is route[-1] else 0))
-        middle = (start + stop) / 2
+        # Arrows leave a node above its middle and arrive below it, so that no line seems to have another's head.
+        middle, up, down = (start + stop) / 2, one.y - 6 * (one is route[0]), other.y + 6 * (other is route[-1])
         steps.append(
-            f"{'L' if steps else 'M'}{start:.1f} {one.y:.1f}"
-            f"C{middle:.1f} {one.y:.1f} {middle:.1f} {other.y:.1f} {stop:.1f} {other.y:.1f}"
+            f"{'L' if steps else 'M'}{start:.1f} {up:.1f}"
+            f"C{middle:.1f} {up:.1f} {middle:.1f} {down:.1f} {stop:.1f} {down:.1f}"
         )
     return "".join(steps)
 
@@ -128,7 +132,7 @@ def as_svg(reasons: Record) -> str:
         fill, stroke = ("#fdeee2", _CLAIM) if key in arrows[0][:2] else ("#eaf1f9", _EVIDENCE)
         frame = _rectangle(box, box.width, f'fill="{fill}" stroke="{stroke}"')
         parts.append(f"<g><title>{markup(text.named(*names[key]))}</title>{frame}{_lines(box, *texts[key], _INK)}</g>")
-    footer = f"{omitted} weaker facts are not drawn." if omitted else ""
+    footer = f"Weaker facts not drawn: {omitted}." if omitted else ""
     footer = "The score rests on the prior alone." if reasons.basis == "prior" else footer
     parts.append(_lines(Box(0, 0, layout.width / 2, layout.height), [], [footer] if footer else [], _INK))
     width, height = round(layout.width), round(layout.height + _LINE * bool(footer))
