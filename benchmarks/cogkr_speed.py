@@ -61,9 +61,9 @@ def main() -> None:
     optimizer = torch.optim.Adam(model.parameters(), 1e-4)
 
     def train_padded() -> int:
-        batch, ids = data.sample(rng, PADDED_BATCH)
+        batch = data.sample(rng, PADDED_BATCH)
         optimizer.zero_grad()
-        (padded.loss(data.query(batch, ids), batch[:, 2]) / PADDED_BATCH).backward()
+        (padded.loss(data.query(batch, graph), batch[:, 2]) / PADDED_BATCH).backward()
         optimizer.step()
         return PADDED_BATCH
 

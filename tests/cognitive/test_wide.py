@@ -119,4 +119,8 @@ def test_a_hub_head_is_sampled_within_the_budget():
     spokes = np.arange(1, 5001)
     graph = Graph(np.stack([0 * spokes, 0 * spokes, spokes], 1), 5001, 1)
     model = untrained(WideConfig(hops=1, edges=50, candidates=0, widen=1), graph)
-    assert model.searched(graph, Query.of([0], [0]))[1].tolist() == [0, *range(1, 5001, 100)]
+    sample = model.searched(graph, Query.of([0], [0]))[1][1:]
+    assert len(sample) == 50 and 1500 < sample.mean() < 3500
+    # Hiding a sampled fact lets one other in, and leaves the rest of the sample alone.
+    again = model.searched(graph, Query.of([0], [0], ([0], [sample[0] - 1])))[1][1:]
+    assert len(again) == 50 and set(sample) - set(again) == {sample[0]}

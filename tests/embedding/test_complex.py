@@ -36,7 +36,7 @@ def test_the_written_out_gradient_matches_autograd(monkeypatch):
     data, model = TrainingSet(graph), random_model(graph, batch_size=20, n3=0.05, relation_loss=0.5)
     tables = [table.clone().requires_grad_() for table in (model.entities, model.relations)]
     entities, relations = map(as_complex, tables)
-    heads, kinds, tails = torch.from_numpy(data.sample(np.random.default_rng(0), 20)[0]).T
+    heads, kinds, tails = torch.from_numpy(data.sample(np.random.default_rng(0), 20)).T
     h, r, t = entities[heads], relations[kinds], entities[tails]
     loss = torch.nn.functional.cross_entropy((h * r @ entities.conj().T).real, tails, reduction="sum")
     loss += 0.5 * torch.nn.functional.cross_entropy((h * t.conj() @ relations.T).real, kinds, reduction="sum")

@@ -13,7 +13,7 @@ from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.data.dataset import no_facts
 from cogkr.graph import Graph
-from cogkr.graph.graph import directed
+from cogkr.graph.graph import directed, stored
 
 _TARGET_SHARE = 0.7
 
@@ -48,19 +48,20 @@ class TrainingSet:
     def _target_facts(self) -> np.ndarray:
         return np.flatnonzero(np.isin(self.graph.facts[:, 1], self.targets))
 
-    def sample(self, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Random training facts, each in a random direction: directed triples int64 [size, 3], and fact ids."""
+    def sample(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        """Random training facts, each in a random direction: directed triples int64 [size, 3]."""
         ids = rng.integers(len(self.graph), size=size)
         if len(self._target_facts):
             ids = np.where(rng.random(size) < _TARGET_SHARE, rng.choice(self._target_facts, size), ids)
         both = directed(self.graph.facts[ids].astype(np.int64))
-        return both[np.arange(size) + size * rng.integers(2, size=size)], ids
+        return both[np.arange(size) + size * rng.integers(2, size=size)]
 
-    def query(self, triples: np.ndarray, ids: np.ndarray) -> Query:
-        """The queries that `sample` drew, each with its own fact hidden."""
+    def query(self, triples: np.ndarray, graph: Graph) -> Query:
+        """The queries that `sample` drew, each with its own fact hidden in `graph`: this one, or a part of it."""
         heads, relations, tails = triples.T
-        hidden = self.graph.between(heads, tails) if self.pairs_unlinked else (np.arange(len(ids)), ids)
-        return Query.of(heads, relations, hidden)
+        if self.pairs_unlinked:
+            return Query.of(heads, relations, graph.between(heads, tails))
+        return Query.of(heads, relations, (np.arange(len(triples)), graph.find(stored(triples))))
 
 
 class Stage(ABC):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -23,6 +24,16 @@ class Edges(NamedTuple):
     relation: np.ndarray  # int32 [2 * facts], directed
     target: np.ndarray  # int32 [2 * facts]
     fact: np.ndarray  # int32 [2 * facts], the row of `Graph.facts` that the edge stands for
+
+    @property
+    def source(self) -> np.ndarray:
+        """int64 [2 * facts]."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def ordered_by(self, keys: np.ndarray) -> Edges:
+        """The same edges, with each entity's in rising order of their `keys` (32 bits) instead."""
+        order = np.argsort((self.source << 32) + keys, kind="stable")
+        return Edges(self.offsets, self.relation[order], self.target[order], self.fact[order])
 
 
 def directed(facts: np.ndarray, direction: str = "both") -> np.ndarray:
@@ -74,15 +85,17 @@ class Graph:
                 f"{num_entities:,} entities with {num_relations:,} relations are past the limit: "
                 "entities x entities x relations must stay under 2^62"
             )
-        facts = np.asarray(facts).reshape(-1, 3)
-        if len(facts) and (facts.min() < 0 or (facts.max(0) >= (num_entities, num_relations, num_entities)).any()):
+        facts, sizes = np.asarray(facts).reshape(-1, 3), (num_entities, num_relations, num_entities)
+        if len(facts) and (facts.min() < 0 or any(map(operator.ge, (column.max() for column in facts.T), sizes))):
             raise CogKRError("a fact names an entity or a relation outside the graph")
         self.num_entities = num_entities
         self.num_relations = num_relations
         self._fact_keys = distinct(self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2]))
         self.facts = np.empty((len(self._fact_keys), 3), np.int32)
-        slots, self.facts[:, 2] = np.divmod(self._fact_keys, max(num_entities, 1))
-        self.facts[:, 0], self.facts[:, 1] = np.divmod(slots >> 1, max(num_relations, 1))
+        slots = self._fact_keys // max(num_entities, 1)  # NumPy's // is vectorised, and its divmod is not
+        self.facts[:, 0] = heads = slots // max(2 * num_relations, 1)
+        self.facts[:, 1] = (slots >> 1) - heads * num_relations
+        self.facts[:, 2] = self._fact_keys - slots * num_entities
         self._derived: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
@@ -112,8 +125,7 @@ class Graph:
 
     @cached_property
     def _edge_slots(self) -> np.ndarray:
-        sources = np.repeat(np.arange(self.num_entities), self.degree)
-        return sources * (2 * self.num_relations) + self.edges.relation
+        return self.edges.source * (2 * self.num_relations) + self.edges.relation
 
     def find(self, facts: np.ndarray) -> np.ndarray:
         """The id of each stored-direction fact [n, 3], or -1 where the graph lacks it."""

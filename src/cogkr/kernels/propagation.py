@@ -68,21 +68,19 @@ def _order(keys: np.ndarray, count: int, w: Workspace) -> None:
 
 @inner
 def _visible_edges(edges: Edges, entity: int, degree: int, take: int, hidden: np.ndarray, out: np.ndarray) -> None:
-    """The places of `take` edges, spread evenly over the `degree` that the query can see."""
-    first, last = edges.offsets[entity], edges.offsets[entity + 1]
-    if last - first == degree:
+    """The places of the first `take` edges, of the `degree` that the query can see."""
+    place = edges.offsets[entity]
+    if edges.offsets[entity + 1] - place == degree:
         for i in range(take):
-            out[i] = first + (i if take == degree else i * degree // take)
+            out[i] = place + i
         return
-    seen = taken = 0
-    for place in range(first, last):
+    taken = 0
+    while taken < take:
         visible = True
         for fact in hidden:
             visible &= fact != edges.fact[place]
-        if visible and taken < take and seen == taken * degree // take:
-            out[taken] = place
-            taken += 1
-        seen += visible
+        out[taken] = place
+        taken, place = taken + visible, place + 1
 
 
 @inner

@@ -144,8 +144,8 @@ class _Training(GradientStage):
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         size, sampled = self.model.config.batch_size, self.model.config.policy_gradient
-        triples, ids = self.data.sample(rng, size)
-        query = self.data.query(triples, ids)
+        triples = self.data.sample(rng, size)
+        query = self.data.query(triples, self.data.graph)
         search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / size)
         rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
         if not sampled:

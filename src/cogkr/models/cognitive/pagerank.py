@@ -21,9 +21,5 @@ def pagerank(graph: Graph) -> np.ndarray:
 
 def ranked_edges(graph: Graph, rank: np.ndarray) -> Edges:
     """The graph's edges, each entity's in falling order of their targets' `rank`. Entities without one come last."""
-    edges = graph.edges
     rank = np.pad(rank, (0, max(graph.num_entities - len(rank), 0)))
-    sources = np.repeat(np.arange(graph.num_entities), graph.degree)
-    # The bits of non-negative floats sort as the floats do.
-    order = np.argsort((sources << 32) - rank.view(np.int32)[edges.target], kind="stable")
-    return Edges(edges.offsets, edges.relation[order], edges.target[order], edges.fact[order])
+    return graph.edges.ordered_by(-rank.view(np.int32)[graph.edges.target])  # positive floats sort as their bits do

@@ -32,9 +32,7 @@ class Profiles(NamedTuple):
 def distinct_profiles(graph: Graph) -> tuple[Profiles, np.ndarray]:
     """The graph's different profiles, and which of them each entity has (int32). Sparse graphs have few."""
     edges, width = graph.edges, 2 * graph.num_relations
-    slots, counts = np.unique(
-        np.repeat(np.arange(graph.num_entities), graph.degree) * width + edges.relation, return_counts=True
-    )
+    slots, counts = np.unique(edges.source * width + edges.relation, return_counts=True)
     every = Profiles(
         row_offsets(slots // width, graph.num_entities), slots % width, counts.astype(np.float32), graph.degree
     )

@@ -18,7 +18,7 @@ from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
-from cogkr.graph.graph import Graph, row_offsets
+from cogkr.graph.graph import Edges, Graph, row_offsets
 from cogkr.kernels import workspace as layout
 from cogkr.kernels.backpropagation import run_batch
 from cogkr.kernels.bags import sum_bags
@@ -28,6 +28,7 @@ from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles
 
 FLOORS = (1 / 64, 1e-3)
 """See `Budget`. They leave few nodes in need of a backward pass."""
+_MIN_PERIOD, _FACTS_A_STEP = 4, 1000  # rebuilding a graph this often costs a few percent of training
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class WideConfig:
     batch_size: int = 32
     learning_rate: float = 7e-3
     weight_decay: float = 0.1
-    tie: float = 0.0
+    dropout: float = 0.0  # the share of facts left out of the graph while it is searched in training
     epochs: float = 30
 
     def __post_init__(self) -> None:
@@ -94,11 +95,7 @@ class Wide(Model):
     def query_matrices(self, relations: np.ndarray) -> torch.Tensor:
         """Everything that depends on the query relation: [relations, rows, WIDE], laid out as `workspace` says."""
         codes = self.codes[torch.from_numpy(relations)] / self.config.code**0.5
-        matrices = torch.addmm(self.shared.view(1, -1), codes, self.decoder).view(len(relations), -1, WIDE)
-        # A gate starts from the answer scorer, so that the search heads for what looks like an answer.
-        gates = slice(layout.STEPS + layout.GATE, layout.STEPS + layout.PER_STEP * len(self.relations), layout.PER_STEP)
-        matrices[:, gates] += self.config.tie * matrices[:, [layout.LINEAR]]
-        return matrices
+        return torch.addmm(self.shared.view(1, -1), codes, self.decoder).view(len(relations), -1, WIDE)
 
     def encode_profiles(self, offsets: np.ndarray, relations: np.ndarray, counts: np.ndarray) -> torch.Tensor:
         hidden = sum_bags((offsets, relations, np.log1p(counts)), self.profile_in)
@@ -143,7 +140,7 @@ class Wide(Model):
         )
         limits = (int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours))
         budget = Budget(config.hops, *limits, *FLOORS)
-        return batch, run_batch(mode, graph.edges, budget, weights, batch), tensors
+        return batch, run_batch(mode, _shuffled_edges(graph), budget, weights, batch), tensors
 
     def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
         """The mean cross-entropy of `answers`. Uniform `offsets` draw the rivals that pass a gradient."""
@@ -174,12 +171,28 @@ class Wide(Model):
                 Hop(
                     entity[np.concatenate([w.source[edges], updated]) - 1],
                     entity[np.concatenate([w.target[edges], updated]) - 1],
-                    np.concatenate([graph.edges.fact[w.place[edges]], np.full(len(updated), -1)]),
+                    np.concatenate([_shuffled_edges(graph).fact[w.place[edges]], np.full(len(updated), -1)]),
                     np.concatenate([w.relevance[edges], w.kept[updated]]),
                 )
             )
         evidence, subgraph = trace(hops, int(query.heads[0]), answer)
         return Explanation("reasoning" if evidence else "prior", evidence, subgraph)
+
+
+def _shuffled_edges(graph: Graph) -> Edges:
+    """Each entity's edges in the order of a hash, so that the first few are a fair sample of a hub's.
+
+    Hiding a fact must leave the rest of the sample as it was. An even stride would shift, and give the answer away.
+    """
+
+    def shuffle() -> Edges:
+        edges = graph.edges
+        keys = (edges.source << 32 | edges.target).view(np.uint64)
+        for salt in (edges.relation.astype(np.uint64), 0):
+            keys = (keys ^ keys >> 31) * np.uint64(0x9E3779B97F4A7C15) + salt
+        return edges.ordered_by((keys >> 33).view(np.int64))
+
+    return graph.derived("shuffled edges", shuffle)
 
 
 class _Computed(torch.autograd.Function):
@@ -202,8 +215,21 @@ class _Training(GradientStage):
     def __init__(self, model: Wide, data: TrainingSet) -> None:
         super().__init__(model, data, model.config.learning_rate, model.config.weight_decay)
         self.max_steps = max(300, int(model.config.epochs * 2 * len(data.graph)) // model.config.batch_size)
+        self._draw, self._graph = -1, data.graph
+
+    def _thinned(self) -> Graph:
+        """The graph less a random share of its facts, drawn anew now and then.
+
+        On a fixed graph the model can learn each entity's degree by heart, and spot the one that lacks a fact.
+        """
+        graph, share = self.data.graph, self.model.config.dropout
+        draw = self.updates // (_MIN_PERIOD + len(graph) // _FACTS_A_STEP)
+        if share and draw != self._draw:
+            dropped = np.random.default_rng([self.data.seed, draw]).random(len(graph)) < share
+            self._draw, self._graph = draw, graph.without(np.flatnonzero(dropped))
+        return self._graph
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        size = self.model.config.batch_size
-        triples, ids = self.data.sample(rng, size)
-        return self.model.loss(self.data.graph, self.data.query(triples, ids), triples[:, 2], rng.random(size)), size
+        size, graph = self.model.config.batch_size, self._thinned()
+        triples = self.data.sample(rng, size)
+        return self.model.loss(graph, self.data.query(triples, graph), triples[:, 2], rng.random(size)), size

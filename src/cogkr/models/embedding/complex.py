@@ -96,7 +96,7 @@ class _Training(Stage):
 
     def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
         model, config = self.model, self.model.config
-        triples, _ = self.data.sample(rng, config.batch_size)
+        triples = self.data.sample(rng, config.batch_size)
         heads, relations, tails = np.ascontiguousarray(triples.T)
         asked, paired = complex_products(triples, model.entities, model.relations)
         rivals = np.sort(rng.choice(model.num_entities, min(config.negatives, model.num_entities), replace=False))

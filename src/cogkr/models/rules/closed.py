@@ -27,7 +27,7 @@ class ClosedMiner:
 
     def step(self, rng: np.random.Generator) -> RuleTable:
         graph = self.data.graph
-        facts = stored(self.data.sample(rng, self.batch)[0])
+        facts = stored(self.data.sample(rng, self.batch))
         facts = facts[facts[:, 0] != facts[:, 2]]
         rows, paths = self._paths(facts, rng)
         rules = np.column_stack([2 * facts[rows, 1], paths]).astype(np.int32)
