@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import logging
+import sys
 
 from cogkr.errors import CogKRError
 
@@ -19,6 +21,8 @@ def main(arguments: list[str] | None = None) -> None:
     from cogkr.cli.app import app
     from cogkr.cli.output import note
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot encode is no reason to fail
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("cogkr")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
