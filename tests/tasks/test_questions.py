@@ -35,9 +35,14 @@ def test_names_may_be_labels_and_answers_carry_both(reasoner):
 
 def test_stored_facts_are_left_out(reasoner):
     assert TOWN not in ids(reasoner.predict(HOUSE, "stands in", k=999))
-    assert len(reasoner.predict(HOUSE, "stands in", k=999)) == 209
+    assert len(reasoner.predict(HOUSE, "stands in", k=999)) == 208
     assert HOUSE not in ids(reasoner.predict(None, "stands in", TOWN, k=999))
     assert sorted(ids(reasoner.predict(HOUSE, None, TOWN))) == ["located in", "part of"]
+
+
+def test_an_entity_answers_itself_only_where_the_relation_has_loops(reasoner):
+    assert HOUSE not in ids(reasoner.predict(HOUSE, LOCATED, k=999))
+    assert HOUSE in ids(reasoner.update(add=[("l1", LOCATED, "l1")]).predict(HOUSE, LOCATED, k=999))
 
 
 def test_candidates_by_type_and_by_list(reasoner):

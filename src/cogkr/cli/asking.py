@@ -120,6 +120,7 @@ def score(
         print(facts)
 
 
+@reading_options
 def explain(
     model: ModelFile,
     head: Annotated[str, typer.Argument(metavar="H")],
@@ -134,6 +135,8 @@ def explain(
     bar_type: BarType = None,
     bar_relation: BarRelation = None,
     as_json: Json = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Show why the model believes a fact as much as it does."""
     from cogkr.tasks.explain import check_picture_path
@@ -144,7 +147,7 @@ def explain(
         head,
         relation,
         tail,
-        hide=[fact for file in hide or () for fact in library.read_facts(file)],
+        hide=[fact for file in hide or () for fact in library.read_facts(file, **reading)],
         bar_entities=bar_entity or (),
         bar_types=bar_type or (),
         bar_relations=bar_relation or (),

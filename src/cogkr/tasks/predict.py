@@ -52,7 +52,10 @@ def predict(
         query = Query.of(given[[2 - missing]], 2 * given[[1]] + (missing == 0))
         allowed = ~barred
         allowed &= entity_mask(catalog, types=types) if listed(types) else True
-        allowed &= True if candidates is None else entity_mask(catalog, candidates)
+        if candidates is not None:
+            allowed &= entity_mask(catalog, candidates)
+        elif given[1] not in _reflexive(trained.graph):
+            allowed[query.heads] = False
         allowed[trained.graph.edges.target[trained.graph.answers(query.heads, query.relations)[1]]] = False
         scores = checked_scores(trained.model, graph, query).dense()[0]
         facts = completed(best(scores, np.flatnonzero(allowed), k))
@@ -64,6 +67,12 @@ def predict(
         probabilities = trained.calibration.of_facts(trained.model, graph, facts)
     order = np.argsort(-probabilities, kind="stable")[:k]
     return _answers(trained, graph, facts[order], probabilities[order], missing, explain)
+
+
+def _reflexive(graph: Graph) -> set[int]:
+    """The relations that link some entity to itself. For the others, an entity is no answer to its own question."""
+    heads, relations, tails = graph.facts.T
+    return graph.derived("reflexive relations", lambda: set(relations[heads == tails].tolist()))
 
 
 def _relations(trained: Trained, types: Names, candidates: Names | None) -> np.ndarray:
