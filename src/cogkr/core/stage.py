@@ -16,6 +16,7 @@ from cogkr.graph import Graph
 from cogkr.graph.graph import directed, stored
 
 _TARGET_SHARE = 0.7
+_SPARSE_DEGREE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,16 @@ class TrainingSet:
     def known(self) -> Graph:
         """Every true fact that training may know of: the filter for validation."""
         return self.graph.with_facts(self.valid)
+
+    @property
+    def sparse(self) -> bool:
+        """Whether entities have so few edges that most evidence lies several hops away."""
+        return bool(2 * len(self.graph) < _SPARSE_DEGREE * np.count_nonzero(self.graph.degree))
+
+    @property
+    def epoch(self) -> int:
+        """How many queries `sample` gives before it has asked about the typical fact once from each side."""
+        return 2 * int(len(self._target_facts) / _TARGET_SHARE or len(self.graph))
 
     @cached_property
     def pairs_unlinked(self) -> bool:

@@ -110,13 +110,12 @@ class Trainer:
         return self.records
 
     def _run_stage(self, stage: Stage, validator: Validator, warm: bool) -> None:
-        record, index = self.records[-1], len(self.records) - 1
+        record = self.records[-1]
         begun = now = reported = time.monotonic()
         earlier = record.seconds
         # Progress runs linearly in time from (start, floor) to (end, 1), unless the steps run out sooner.
-        remaining = self.shares[index] * max(1 - record.progress, 1e-3)
-        span = (self.deadline - now) * remaining / (remaining + self.shares[index + 1 :].sum())
-        start, floor, end = now, record.progress, now + span
+        start, floor, end = now, record.progress, math.inf
+        span, cooling = self._span(), False
         limit = min(self.steps or math.inf, stage.max_steps or math.inf)
         validated = stage.validated and len(self.data.valid) > 0
         schedule = _PLATEAU_CHECKS if self.until_plateau else _EVEN_CHECKS
@@ -134,7 +133,12 @@ class Trainer:
             record.queries += queries
             now = time.monotonic()
             record.seconds = earlier + now - begun
-            timed = floor + (1 - floor) * (now - start) / max(end - check_seconds - start, 1e-9)
+            if end == math.inf:  # the first step may compile kernels, and all stages share that cost
+                start, span = now, self._span()
+                end = start + span
+            timed = (
+                floor + (1 - floor) * (now - start) / (end - check_seconds - start) if now < end - check_seconds else 1
+            )
             record.progress = float(min(1, max(record.progress, timed, record.steps / limit)))
 
             if (checks and record.progress >= checks[0]) or (validated and record.progress == 1):
@@ -144,7 +148,7 @@ class Trainer:
                 record.curve.append([record.seconds, record.steps, mrr])
                 check_seconds = 0.0 if first else time.monotonic() - now
                 if self.until_plateau and validator.stale >= _PATIENCE and record.progress < 1:
-                    start, floor, checks = time.monotonic(), record.progress, []
+                    start, floor, checks, cooling = time.monotonic(), record.progress, [], True
                     end = min(end, start + check_seconds + _COOLDOWN * record.seconds)
             if self.on_progress and (now - reported > _REPORT_SECONDS or record.progress == 1):
                 reported = now
@@ -158,8 +162,14 @@ class Trainer:
         if validator.best_state:
             stage.model.restore(validator.best_state)
         stage.finish()
-        cut_short = end == begun + span and record.steps != stage.max_steps
+        cut_short = not cooling and record.steps != stage.max_steps
         record.still_improving = bool(validated and cut_short and validator.stale < 2)
+
+    def _span(self) -> float:
+        """The current stage's part of the time that is left."""
+        index = len(self.records) - 1
+        remaining = self.shares[index] * max(1 - self.records[-1].progress, 1e-3)
+        return float((self.deadline - time.monotonic()) * remaining / (remaining + self.shares[index + 1 :].sum()))
 
     def _progress(self, loss: float, mrr: float | None) -> Progress:
         record, index = self.records[-1], len(self.records) - 1

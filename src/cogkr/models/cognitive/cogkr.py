@@ -26,7 +26,6 @@ from cogkr.models.cognitive.search import Search, Step, segment_logsumexp
 _UNREACHED = -70.0
 _LEAST_MASS = 1e-30  # its logarithm is above _UNREACHED
 _GRADIENT_FLOOR = 1e-4  # an edge whose gradient is a smaller part of one query's is passed over
-_SPARSE_DEGREE = 10
 _MAX_EPOCHS = 30
 
 
@@ -79,8 +78,7 @@ class CogKR(Model):
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         """A sparse graph needs longer paths, has fewer edges worth keeping, and gives each embedding little to learn."""
-        sparse = data.graph.degree.mean() < _SPARSE_DEGREE
-        return {"hops": 5, "edges_per_step": 32, "l2": 3e-2} if sparse else {}
+        return {"hops": 5, "edges_per_step": 32, "l2": 3e-2} if data.sparse else {}
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         self.pagerank.copy_(torch.from_numpy(pagerank(data.graph)))
@@ -140,7 +138,7 @@ class _Training(GradientStage):
 
     def __init__(self, model: CogKR, data: TrainingSet) -> None:
         super().__init__(model, data, model.config.learning_rate, model.config.weight_decay, model.config.l2)
-        self.max_steps = max(500, _MAX_EPOCHS * 2 * len(data.graph) // model.config.batch_size)
+        self.max_steps = max(500, _MAX_EPOCHS * data.epoch // model.config.batch_size)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         size, sampled = self.model.config.batch_size, self.model.config.policy_gradient

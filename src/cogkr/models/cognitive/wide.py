@@ -29,6 +29,9 @@ from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles
 FLOORS = (1 / 64, 1e-3)
 """See `Budget`. They leave few nodes in need of a backward pass."""
 _MIN_PERIOD, _FACTS_A_STEP = 4, 1000  # rebuilding a graph this often costs a few percent of training
+_AMPLE_SECONDS = 900
+_TINY = 512  # entities
+_CODE, _PROFILE = 32, 64  # the widths of a query relation's code, and of the profile network's hidden layer
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,16 @@ class WideConfig:
     candidates: int = 128  # that pull messages in a last step
     neighbours: int = 128  # that each of those looks at
     widen: float = 1.0  # multiplies those four outside training
-    code: int = 32
-    profile: int = 64
     batch_size: int = 32
     learning_rate: float = 7e-3
     weight_decay: float = 0.1
-    dropout: float = 0.0  # the share of facts left out of the graph while it is searched in training
-    epochs: float = 30
+    dropout: float = 0.1  # the share of facts left out of the graph while it is searched in training
+    epochs: float = 30.0  # at most
 
     def __post_init__(self) -> None:
         check_bounds(self, hops=(1, 16), nodes=(1, 1e5), edges=(1, 1e6), candidates=(0, 4096), neighbours=(1, 4096))
         check_bounds(self, widen=(1, 16), batch_size=(1, 4096), learning_rate=(1e-8, 1), weight_decay=(0, 100))
+        check_bounds(self, dropout=(0, 0.9), epochs=(0.001, 1e4))
 
 
 class Wide(Model):
@@ -76,25 +78,31 @@ class Wide(Model):
             shared[layout.STEPS + row : own : layout.PER_STEP] = 1
         spread = torch.full((own + relations, 1), 0.05)
         spread[layout.START], spread[own:], spread[layout.LINEAR] = 0.5, 0.3, 0.01
-        self.codes = torch.nn.Parameter(torch.randn(relations, config.code))
+        self.codes = torch.nn.Parameter(torch.randn(relations, _CODE))
         self.shared = torch.nn.Parameter(shared)
-        self.decoder = torch.nn.Parameter((torch.randn(config.code, *shared.shape) * spread).flatten(1))
+        self.decoder = torch.nn.Parameter((torch.randn(_CODE, *shared.shape) * spread).flatten(1))
         self.relations = torch.nn.Parameter(0.3 * torch.randn(steps, relations, WIDE))
         self.matrices = torch.nn.Parameter(torch.randn(2 * steps + 1, WIDE, WIDE) / (2 * WIDE) ** 0.5)
-        self.profile_in = torch.nn.Parameter(0.2 * torch.randn(relations, config.profile))
-        self.profile_bias = torch.nn.Parameter(torch.zeros(config.profile))
-        self.profile_out = torch.nn.Parameter(0.5 * torch.randn(config.profile, WIDE) / config.profile**0.5)
+        self.profile_in = torch.nn.Parameter(0.2 * torch.randn(relations, _PROFILE))
+        self.profile_bias = torch.nn.Parameter(torch.zeros(_PROFILE))
+        self.profile_out = torch.nn.Parameter(0.5 * torch.randn(_PROFILE, WIDE) / _PROFILE**0.5)
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        return {"hops": 6, "nodes": 250, "edges": 1500} if data.graph.degree.mean() < 10 else {}
+        """Deep in a sparse graph, and complete in a tiny one. More time buys a wider search."""
+        graph, growth = data.graph, float(np.clip(np.sqrt(seconds / _AMPLE_SECONDS), 1, 3))
+        if data.sparse:
+            return {"hops": 6, "nodes": int(250 * growth), "edges": int(1500 * growth), "widen": 2.0, "dropout": 0.02}
+        if graph.num_entities <= _TINY:
+            return {"hops": 3, "nodes": _TINY, "edges": int(20_000 * growth), "neighbours": _TINY}
+        return {"nodes": int(64 * growth), "edges": int(4000 * growth)}
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [_Training(self, data)]
 
     def query_matrices(self, relations: np.ndarray) -> torch.Tensor:
         """Everything that depends on the query relation: [relations, rows, WIDE], laid out as `workspace` says."""
-        codes = self.codes[torch.from_numpy(relations)] / self.config.code**0.5
+        codes = self.codes[torch.from_numpy(relations)] / _CODE**0.5
         return torch.addmm(self.shared.view(1, -1), codes, self.decoder).view(len(relations), -1, WIDE)
 
     def encode_profiles(self, offsets: np.ndarray, relations: np.ndarray, counts: np.ndarray) -> torch.Tensor:
@@ -214,7 +222,7 @@ class _Training(GradientStage):
 
     def __init__(self, model: Wide, data: TrainingSet) -> None:
         super().__init__(model, data, model.config.learning_rate, model.config.weight_decay)
-        self.max_steps = max(300, int(model.config.epochs * 2 * len(data.graph)) // model.config.batch_size)
+        self.max_steps = max(300, int(model.config.epochs * data.epoch) // model.config.batch_size)
         self._draw, self._graph = -1, data.graph
 
     def _thinned(self) -> Graph:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,9 @@ from cogkr.kernels.bilinear import complex_gradients, complex_products, softmax_
 from cogkr.kernels.optimizer import adagrad_rows
 from cogkr.kernels.simd import LANES
 
+_PRODUCTS_A_SECOND = 1e11  # of width x rivals x queries, on two cores
+_MAX_FLOATS = 1 << 25  # training holds about six copies of the table
+
 
 @dataclass(frozen=True)
 class ComplExConfig:
@@ -29,7 +33,7 @@ class ComplExConfig:
     learning_rate: float = 0.1
     n3: float = 0.05
     relation_loss: float = 0.0  # the weight of predicting the relation from the pair
-    epochs: float = 50
+    epochs: float = 50.0  # at most
 
     def __post_init__(self) -> None:
         check_bounds(self, width=(2, 8192), negatives=(1, 65536), batch_size=(1, 16384), learning_rate=(1e-8, 10))
@@ -52,6 +56,22 @@ class ComplEx(Model):
         width = -(-config.width // (2 * LANES)) * 2 * LANES
         self.register_buffer("entities", torch.empty(num_entities, width).normal_(std=1e-3))
         self.register_buffer("relations", torch.empty(2 * num_relations, width).normal_(std=1e-3))
+
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        """As wide as time and memory allow. With more entities there is more to overfit, so N3 grows with them."""
+        entities = data.graph.num_entities
+        negatives, epochs = (1024, 80) if data.sparse else (2048, 15)  # an epoch of a sparse graph teaches little
+        products = epochs * 2 * len(data.graph) * (min(negatives, entities) + 1024)
+        width = min(seconds * _PRODUCTS_A_SECOND / max(products, 1), _MAX_FLOATS / entities, 8 * entities**0.5 + 128)
+        return {
+            "width": int(np.clip(width // 64 * 64, 32, 2048)),
+            "negatives": negatives,
+            "epochs": 4.0 * epochs,
+            "n3": min(round(4e-4 * entities**0.5, 4), 0.1),
+            "learning_rate": 0.3 if data.sparse else 0.1,
+            "relation_loss": 0.0 if data.sparse else 0.5,
+        }
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [_Training(self, data)]
@@ -77,9 +97,13 @@ class _Training(Stage):
 
     def __init__(self, model: ComplEx, data: TrainingSet) -> None:
         reuse_freed_memory()
-        self.model, self.data, self.dtype = model, data, training_dtype()
+        self.model, self.data, self.dtype = (
+            model,
+            replace(data, targets=()),
+            training_dtype(),
+        )  # every fact shapes the vectors
         self.squares = {key: np.zeros_like(weights.numpy()) for key, weights in model.named_buffers()}
-        self.max_steps = max(100, int(model.config.epochs * 2 * len(data.graph)) // model.config.batch_size)
+        self.max_steps = max(1000, int(model.config.epochs * self.data.epoch) // model.config.batch_size)
 
     def _softmax(
         self, asked: torch.Tensor, table: torch.Tensor, answers: np.ndarray, rivals: np.ndarray

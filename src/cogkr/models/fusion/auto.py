@@ -24,6 +24,7 @@ from cogkr.models.fusion.mixer import MEMBERS, Mixer, Opinions
 from cogkr.models.rules.model import Rules
 
 _PREFIXES: dict[type[Model], str] = {Wide: "", ComplEx: "prior_", Rules: "rules_"}
+_SHARES: dict[type[Model], float] = {Wide: 1.0, ComplEx: 0.3, Rules: 0.05}
 _CERTAIN = -1e-3  # the log-probability past which rules are no surer
 _PIECES = 20
 
@@ -48,8 +49,8 @@ AutoConfig = dataclasses.make_dataclass(
             for field in dataclasses.fields(member.Config)
         ),
         # Time for each stage, where the reasoner has 1.
-        ("prior_share", float, 0.3),
-        ("rules_share", float, 0.06),
+        ("prior_share", float, _SHARES[ComplEx]),
+        ("rules_share", float, _SHARES[Rules]),
         ("fusion_share", float, 0.06),
     ],
     namespace={"__post_init__": _check},
@@ -75,7 +76,7 @@ class Auto(Model):
         return {
             prefix + key: value
             for member, prefix in _PREFIXES.items()
-            for key, value in member.defaults(data, seconds).items()
+            for key, value in member.defaults(data, seconds * _SHARES[member] / sum(_SHARES.values())).items()
         }
 
     def stages(self, data: TrainingSet) -> list[Stage]:
