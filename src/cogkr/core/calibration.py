@@ -166,7 +166,7 @@ def _regress(
 
 def _fit(
     features: np.ndarray, relations: np.ndarray, truth: np.ndarray, importance: np.ndarray, num_relations: int
-) -> dict[str, np.ndarray]:
+) -> dict[str, Any]:
     """A linear fit with a bias for each relation, then a rising curve that corrects its shape."""
     from scipy import sparse
 
