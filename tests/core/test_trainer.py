@@ -70,8 +70,10 @@ def rising(steps):
 def test_stages_share_the_time(clock):
     reports = []
     records = Trainer(Scripted(clock, rising, shares=(1, 3)), DATA, seconds=80, on_progress=reports.append).run()
-    assert [(record.steps, record.queries) for record in records] == [(20, 80), (60, 240)]
-    assert (reports[39].fraction, reports[39].seconds_left, reports[-1].fraction) == (0.5, 40, 1)
+    # A stage's first step, which may compile kernels, is paid for by all stages.
+    assert [(record.steps, record.queries) for record in records] == [(21, 84), (59, 236)]
+    assert (reports[39].fraction, reports[39].seconds_left) == (pytest.approx(0.5, abs=0.02), 40)
+    assert reports[-1].fraction == 1
     assert records[-1].still_improving
 
 
