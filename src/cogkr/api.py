@@ -28,7 +28,7 @@ from cogkr.tasks.train import Request, Run, check_limits
 log = logging.getLogger(__name__)
 OnProgress = Callable[[Progress], None]
 
-# One lock for all models: Numba's fallback threading layer aborts when two threads enter it at once.
+# One call at a time: each already uses every core, and models fill their caches unguarded.
 _LOCK = threading.RLock()
 _MINING_SECONDS = 10.0
 

@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import pytest
 import torch
@@ -78,12 +77,12 @@ def test_a_hidden_fact_frees_its_place_under_the_neighbour_cap(seed, config):
 def test_gradients_do_not_depend_on_the_thread_count():
     graph, query, answers = random_case(3)
     model = untrained(CogKRConfig(embedding=7, hidden=40), graph)
-    many, threads = gradients(model, graph, query, answers), numba.get_num_threads()
-    numba.set_num_threads(1)
+    many, threads = gradients(model, graph, query, answers), torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
         one = gradients(model, graph, query, answers)
     finally:
-        numba.set_num_threads(threads)
+        torch.set_num_threads(threads)
     torch.testing.assert_close(one, many)
 
 

@@ -114,7 +114,7 @@ def test_target_relations_come_first():
 def test_thread_count_changes_nothing(monkeypatch):
     models = []
     for threads in (1, 3):
-        monkeypatch.setattr(parallel, "threads", lambda threads=threads: threads)
+        monkeypatch.setattr(parallel.torch, "get_num_threads", lambda threads=threads: threads)
         models.append(mined(random_graph(60, 4, 600), steps=3, count_work=50))
     assert_same(*models)
 

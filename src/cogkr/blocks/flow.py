@@ -26,10 +26,27 @@ class Hop(NamedTuple):
     weight: np.ndarray
 
 
+class _Path(NamedTuple):
+    nodes: tuple[int, ...]
+    facts: tuple[int, ...]
+
+    def after(self, source: int, fact: int, cycle: bool) -> _Path:
+        """This path, reached from `source`. A detour is cut out, unless it is the `cycle` that is being explained."""
+        if fact < 0:
+            return self
+        if source in (self.nodes[:-1] if cycle else self.nodes):
+            start = self.nodes.index(source)
+            return _Path(self.nodes[start:], self.facts[start:])
+        return _Path((source, *self.nodes), (fact, *self.facts))
+
+
 def trace(hops: list[Hop], head: int, answer: int) -> tuple[tuple[Evidence, ...], dict[int, float]]:
-    """The strongest paths from the head to `answer`, and the share of the flow through each fact on any such path."""
+    """The strongest paths from the head to `answer`, and the share of the flow through each fact.
+
+    A walk with a detour adds its weight to the path without it. The detour's facts keep their share of the flow.
+    """
     flow = {answer: 1.0}
-    paths: dict[tuple[int, tuple[int, ...]], float] = {(answer, ()): 1.0}
+    paths = {_Path((answer,), ()): 1.0}
     subgraph: dict[int, float] = defaultdict(float)
     for hop in reversed(hops):
         chosen = np.flatnonzero(np.isin(hop.target, list(flow)) & (hop.weight > 0))
@@ -48,16 +65,12 @@ def trace(hops: list[Hop], head: int, answer: int) -> tuple[tuple[Evidence, ...]
         for node in flow.keys() - set(columns[1]):
             incoming[node].append((node, -1, 1.0))
             earlier[node] += flow[node]
-        longer: dict[tuple[int, tuple[int, ...]], float] = defaultdict(float)
-        for (node, facts), weight in paths.items():
-            for source, fact, share in incoming[node][:_BEAM]:
-                longer[source, (fact, *facts) if fact >= 0 else facts] += weight * share
+        longer: dict[_Path, float] = defaultdict(float)
+        for path, weight in paths.items():
+            for source, fact, share in incoming[path.nodes[0]][:_BEAM]:
+                longer[path.after(source, fact, cycle=head == answer)] += weight * share
         flow, paths = earlier, dict(sorted(longer.items(), key=lambda item: -item[1])[:_BEAM])
 
-    # Walks that differ only in going to and fro over the same facts are one piece of evidence.
-    pieces: dict[tuple[int, ...], float] = defaultdict(float)
-    for (start, facts), weight in paths.items():
-        if facts and start == head:
-            pieces[tuple(dict.fromkeys(facts))] += weight
-    strongest = sorted(pieces.items(), key=lambda item: -item[1])[:_PIECES]
-    return tuple(Evidence(min(weight, 1.0), facts) for facts, weight in strongest), dict(subgraph) if pieces else {}
+    complete = [(path.facts, weight) for path, weight in paths.items() if path.facts and path.nodes[0] == head]
+    evidence = tuple(Evidence(min(weight, 1.0), tuple(dict.fromkeys(facts))) for facts, weight in complete[:_PIECES])
+    return evidence, dict(subgraph) if evidence else {}

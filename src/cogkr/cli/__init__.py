@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import logging
+import os
 import sys
 
 from cogkr.errors import CogKRError
@@ -18,6 +19,8 @@ class _Notes(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command, then exit: 0 on success, 2 on a user's mistake, 130 on Ctrl-C."""
+    # By default idle workers spin for milliseconds, which makes training several times slower on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     from cogkr.cli.app import app
     from cogkr.cli.output import note
 

@@ -95,8 +95,9 @@ class Stage(ABC):
         All randomness comes from `rng`.
         """
 
-    def finish(self) -> None:  # noqa: B027
-        """Called once after the last step."""
+    def finish(self) -> float | None:
+        """Called once after the last step. A stage that is not `validated` may give a validation MRR of its own."""
+        return None
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What resuming needs beyond the model's own arrays, such as an optimiser's moments."""

@@ -161,7 +161,8 @@ class Trainer:
 
         if validator.best_state:
             stage.model.restore(validator.best_state)
-        stage.finish()
+        if (mrr := stage.finish()) is not None:
+            record.curve.append([record.seconds, record.steps, mrr])
         cut_short = not cooling and record.steps != stage.max_steps
         record.still_improving = bool(validated and cut_short and validator.stale < 2)
 

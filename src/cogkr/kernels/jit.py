@@ -21,11 +21,11 @@ def _stamp(function: Callable[..., Any]) -> list[float]:
     return [os.stat(str(sys.modules[name].__file__)).st_mtime for name in sorted(ours)]
 
 
-def compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+def _compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)(
-            function
-        )
+        dispatcher = numba.njit(
+            nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
+        )(function)
         if cached:
             with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
                 dispatcher.enable_caching()
@@ -35,7 +35,7 @@ def compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., Any
     return compile_lazily
 
 
-kernel = compiler(_nrt=False)
+kernel = _compiler()
 """A kernel allocates nothing: its caller does. So it counts no references, which threads would contend for."""
-inner = compiler(cached=False, _nrt=False, no_cpython_wrapper=True)
+inner = _compiler(cached=False, no_cpython_wrapper=True)
 """For a function that only kernels call."""

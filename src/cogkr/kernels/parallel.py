@@ -1,59 +1,45 @@
-"""Runs kernels on several threads.
+"""Runs kernels on torch's own worker threads.
 
-Kernels release the GIL, so any threads would do. These are Numba's, which on Linux are also torch's: a pool of our
-own would have to compete with torch's workers, which spin for a while after each operation. One `prange` loop serves
-all kernels, by calling back into Python, because each such loop takes seconds to compile.
+Kernels release the GIL, so any threads would do. But torch's workers spin for a while after each operation, and a
+second pool, such as the one behind Numba's `prange`, loses much of its time to them.
 """
 
 from __future__ import annotations
 
 import ctypes
-import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
-import numba
-
-from cogkr.kernels.jit import compiler
+import torch
 
 T = TypeVar("T")
 
-_team = threading.Lock()  # some of Numba's threading layers abort when two threads enter at once
-_job: list[Callable[[], None]] = []
-_CALLBACK = ctypes.CFUNCTYPE(None)(lambda: _job[0]())
-
-
-@compiler(parallel=True)
-def _fork(callback: Any, threads: int) -> None:
-    for _ in numba.prange(threads):
-        callback()
-
-
-def threads() -> int:
-    return numba.get_num_threads()
+_Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_openmp_team = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+"""Calls a task on each thread of the OpenMP runtime that torch links. Some builds of torch have none."""
 
 
 def in_parallel(work: Callable[[slice], T], count: int, size: int | None = None) -> list[T]:
     """The results of `work` on each run of `size` out of `count` items. By default each thread gets one run."""
-    size = size or -(-max(count, 1) // threads())
+    threads = torch.get_num_threads()
+    size = size or -(-max(count, 1) // threads)
     parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    if len(parts) < 2 or threads() == 1 or not _team.acquire(blocking=False):
+    if len(parts) < 2 or threads == 1:
         return [work(part) for part in parts]
+    if _openmp_team is None:
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, parts))
     waiting, results, errors = iter(enumerate(parts)), {}, []
 
-    def take_parts() -> None:
+    def take_parts(_: object) -> None:
         try:
             for index, part in waiting:
                 results[index] = work(part)
-        except BaseException as error:  # it cannot pass through compiled code
+        except BaseException as error:  # it cannot pass through the runtime
             errors.append(error)
 
-    try:
-        _job[:] = [take_parts]
-        _fork(_CALLBACK, min(threads(), len(parts)))
-    finally:
-        _job.clear()
-        _team.release()
+    _openmp_team(_Task(take_parts), None, threads, 0)
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(parts))]

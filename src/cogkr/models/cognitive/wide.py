@@ -31,6 +31,7 @@ FLOORS = (1 / 64, 1e-3)
 _MIN_PERIOD, _FACTS_A_STEP = 4, 1000  # rebuilding a graph this often costs a few percent of training
 _AMPLE_SECONDS = 900
 _TINY = 512  # entities
+_LARGE = 100_000  # facts
 _CODE, _PROFILE = 32, 64  # the widths of a query relation's code, and of the profile network's hidden layer
 
 
@@ -95,7 +96,8 @@ class Wide(Model):
             return {"hops": 6, "nodes": int(250 * growth), "edges": int(1500 * growth), "widen": 2.0, "dropout": 0.02}
         if graph.num_entities <= _TINY:
             return {"hops": 3, "nodes": _TINY, "edges": int(20_000 * growth), "neighbours": _TINY}
-        return {"nodes": int(64 * growth), "edges": int(4000 * growth)}
+        dropout = 0.1 if len(graph) < _LARGE else 0.05
+        return {"nodes": int(64 * growth), "edges": int(4000 * growth), "dropout": dropout}
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [_Training(self, data)]

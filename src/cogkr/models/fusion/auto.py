@@ -135,7 +135,7 @@ class Auto(Model):
         opinions = self.opinions(graph, query)
         typical = np.median(opinions.scores[:, :, :: graph.num_entities // 512 + 1], axis=2)
         pair = opinions._replace(
-            scores=np.stack([opinions.scores[:, :, answer], typical], 2), linked=opinions.linked[:, :2]
+            scores=np.stack([opinions.scores[:, :, answer], typical], 2), linked=np.zeros((1, 2), np.bool_)
         )
         terms = self.mixer.terms(pair)[: len(MEMBERS), 0].double()
         lifts = dict(zip(MEMBERS, (terms[:, 0] - terms[:, 1]).clamp(min=0).tolist(), strict=True))

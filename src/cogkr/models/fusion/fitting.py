@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,6 +26,17 @@ _SETTLING_STEPS = 60
 _PRECISION = {"by_relation": 20.0, "by_trait": 10.0, "shared": 2.0}
 
 
+class _Shortlists(NamedTuple):
+    """The validation queries whose shortlist holds their answer."""
+
+    scores: np.ndarray  # [queries, members, shortlist]
+    linked: np.ndarray
+    traits: np.ndarray
+    relations: np.ndarray
+    filtered: np.ndarray  # bool [queries, shortlist]: another true answer
+    answers: np.ndarray  # places in the shortlist
+
+
 class Fitting(GradientStage):
     """Each step scores one more batch of validation queries, and then improves the fit to all those scored so far.
 
@@ -41,16 +53,17 @@ class Fitting(GradientStage):
         self.mixer, self.opinions, self.start = mixer, opinions, Mixer(data.graph.num_relations)
         self.waiting = np.random.default_rng(data.seed).permutation(directed(data.valid))[:_MAX_QUERIES]
         self.max_steps = -(-len(self.waiting) // batch_size(data.graph)) + _SETTLING_STEPS
-        self.lists: list[tuple[np.ndarray, ...]] = []
+        self.lists = _Shortlists(*np.empty((len(_Shortlists._fields), 0)))
+        self.asked = 0
 
     def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
         triples, self.waiting = np.split(self.waiting, [batch_size(self.data.graph)])
         if len(triples):
             self._add(triples[np.argsort(triples[:, 1], kind="stable")])
-        if not len(self.answers):
-            return 0.0, 0
-        losses = [super(Fitting, self).step(rng, progress)[0] for _ in range(_UPDATES)]
-        return losses[-1], 0
+        loss = 0.0
+        for _ in range(_UPDATES if len(self.lists.answers) else 0):
+            loss, _ = super().step(rng, progress)
+        return loss, len(triples)
 
     def _add(self, triples: np.ndarray) -> None:
         heads, relations, answers = triples.T
@@ -62,27 +75,36 @@ class Fitting(GradientStage):
         values, best = (part.numpy() for part in torch.from_numpy(fused).topk(min(_SHORTLIST, fused.shape[1])))
         found, place = (best == answers[:, None]).nonzero()
         scores, linked = opinions.scores[:, found[:, None], best[found]], opinions.linked[found[:, None], best[found]]
-        self.lists.append(
-            (
-                scores.swapaxes(0, 1),
-                linked,
-                opinions.traits[found],
-                opinions.relations[found],
-                np.isinf(values[found]),
-                place,
-            )
+        new = (
+            scores.swapaxes(0, 1),
+            linked,
+            opinions.traits[found],
+            opinions.relations[found],
+            np.isinf(values[found]),
+            place,
         )
-        self.lists = [tuple(map(np.concatenate, zip(*self.lists, strict=True)))]
-        self.answers = self.lists[0][-1]
+        self.lists = _Shortlists(*(map(np.concatenate, zip(self.lists, new, strict=True)) if self.asked else new))
+        self.asked += len(triples)
+
+    def _fused(self, chosen: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        """The scores of some shortlists, and the place of the answer in each."""
+        scores, linked, traits, relations, filtered, answers = (part[chosen] for part in self.lists)
+        fused = self.mixer.terms(Opinions(scores.swapaxes(0, 1), linked, traits, relations)).sum(0)
+        return fused.masked_fill(torch.from_numpy(filtered), -1e9), torch.from_numpy(answers)
+
+    @torch.no_grad()
+    def finish(self) -> float | None:
+        """The fused MRR on the queries that it was fitted on. An answer outside its shortlist counts as 0."""
+        if not len(self.lists.answers):
+            return None
+        fused, answers = self._fused(np.arange(len(self.lists.answers)))
+        own = fused.gather(1, answers[:, None])
+        return float((2 / ((fused > own).sum(1) + (fused >= own).sum(1) + 1)).sum() / self.asked)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        chosen = rng.integers(len(self.answers), size=_BATCH)
-        scores, linked, traits, relations, filtered, answers = (part[chosen] for part in self.lists[0])
-        fused = self.mixer.terms(Opinions(scores.swapaxes(0, 1), linked, traits, relations)).sum(0)
-        loss = torch.nn.functional.cross_entropy(
-            fused.masked_fill(torch.from_numpy(filtered), -1e9), torch.from_numpy(answers)
-        )
+        count = len(self.lists.answers)
+        loss = torch.nn.functional.cross_entropy(*self._fused(rng.integers(count, size=_BATCH)))
         for key, precision in _PRECISION.items():
             moved = getattr(self.mixer, key) - getattr(self.start, key).detach()
-            loss = loss + precision / 2 / len(self.answers) * moved.square().sum()
+            loss = loss + precision / 2 / count * moved.square().sum()
         return loss, _BATCH
