@@ -2,13 +2,14 @@ import dataclasses
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 
 from cogkr.core.explanation import Rule
 from cogkr.core.query import Query
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
-from cogkr.models.rules import index, kernels
+from cogkr.models.rules import kernels
 from cogkr.models.rules.config import RulesConfig
 from cogkr.models.rules.model import FLOOR, Rules
 from tests.rules.oracle import ENTITIES, RELATIONS, graphs, mined, predictions, random_graph
@@ -58,7 +59,7 @@ def test_hidden_facts_score_as_if_absent(model, limits):
 
 
 def test_batch_and_threads_change_nothing(model, monkeypatch):
-    monkeypatch.setattr(index.numba, "get_num_threads", lambda: 3)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     query = every_query(GRAPH)
     alone = [
         model.score(GRAPH, Query.of([h], [r])).dense()[0] for h, r in zip(query.heads, query.relations, strict=True)
