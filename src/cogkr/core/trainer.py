@@ -89,7 +89,7 @@ class Trainer:
         self.interrupted = False
 
     def run(self, resume: Checkpoint | None = None, warm: bool = False) -> list[StageRecord]:
-        """Train, going on from `resume` if given. `warm` says that the model is trained already: it is the one to beat."""
+        """Train, going on from `resume` if given. A `warm` model is trained already, and is the one to beat."""
         if resume:
             self.model.restore(resume.weights)
             self.records = [StageRecord(**record) for record in resume.state["records"]]
@@ -196,7 +196,7 @@ class Trainer:
 
     @contextmanager
     def _deferred_interrupt(self) -> Iterator[None]:
-        """Let Ctrl-C wait for the end of a step, so that a checkpoint never holds half an update. A second one raises."""
+        """Let a first Ctrl-C wait for the end of a step, so that a checkpoint never holds half an update."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return

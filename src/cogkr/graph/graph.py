@@ -37,7 +37,7 @@ class Edges(NamedTuple):
 
 
 def directed(facts: np.ndarray, direction: str = "both") -> np.ndarray:
-    """Stored facts [n, 3] as (source, directed relation, target) rows: forwards ("tail"), backwards ("head") or both."""
+    """Facts [n, 3] as (source, directed relation, target): those that ask for the "tail", "head" or "both"."""
     forwards = facts * np.array([1, 2, 1], facts.dtype)
     backwards = forwards[:, ::-1] + np.array([0, 1, 0], facts.dtype)
     return np.concatenate({"tail": [forwards], "head": [backwards], "both": [forwards, backwards]}[direction])

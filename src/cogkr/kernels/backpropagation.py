@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from cogkr.graph.graph import Edges
-from cogkr.kernels.jit import inner, kernel
+from cogkr.kernels.jit import inner, int64, kernel
 from cogkr.kernels.parallel import in_parallel
 from cogkr.kernels.propagation import mix, multiply, normalise, score_block, search, sum_messages
 from cogkr.kernels.simd import WIDE, add_to, if_positive, load_wide, maximum, store, total, zeros_wide
@@ -55,7 +55,7 @@ def _seed_gradient(item: int, grad: np.float32, nodes: int, query: np.ndarray, w
     """Give `grad` to the score of a node or, from `nodes` on, of a profile's unreached entities."""
     profile = item - nodes
     if item < nodes:
-        profile = np.int64(w.profile_of[w.entity[item]])
+        profile = int64(w.profile_of[w.entity[item]])
         w.d_scores[item] += grad
     add_to(w.d_query, BASE, 0, load_wide(weights.profiles, profile) * grad)
     add_to(w.d_profiles, profile, 0, load_wide(query, BASE) * grad)
@@ -63,7 +63,7 @@ def _seed_gradient(item: int, grad: np.float32, nodes: int, query: np.ndarray, w
 
 @inner
 def _backward_scorer(nodes: int, query: np.ndarray, weights: Weights, w: Workspace) -> None:
-    count, last = np.int64(0), len(weights.matrices) - 1
+    count, last = int64(0), len(weights.matrices) - 1
     for node in range(nodes):
         w.live[node] = w.d_scores[node] != 0
         w.work[count] = node
@@ -88,7 +88,7 @@ def _backward_scorer(nodes: int, query: np.ndarray, weights: Weights, w: Workspa
 def _backward_step(step: int, learning: bool, floor: float, query: np.ndarray, weights: Weights, w: Workspace) -> None:
     """Back through one step. To explain, gates and norms count as constants: relevance is then conserved."""
     own, d_own = query[STEPS + PER_STEP * step :], w.d_query[STEPS + PER_STEP * step :]
-    count = np.int64(0)
+    count = int64(0)
     for version in range(w.first_version[step], w.first_version[step + 1]):
         node, w.slot[version] = w.owner[version], -1
         if w.live[node] and not total(load_wide(w.d_states, node) * load_wide(w.d_states, node)) < floor * floor:
@@ -184,7 +184,7 @@ def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights
         for node in range(nodes if len(batch.reached) else 0):
             batch.reached[row, w.entity[node]] = True
     else:
-        node, profile = np.int64(w.node_of[batch.answers[row]]), w.profile_of[batch.answers[row]]
+        node, profile = int64(w.node_of[batch.answers[row]]), w.profile_of[batch.answers[row]]
         batch.scores[row, 0] = (w.base[profile] if node < 0 else w.scores[node]) - log_mass
         w.d_scores[:nodes] = 0
         for i in range(len(query)):

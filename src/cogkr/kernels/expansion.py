@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from cogkr.graph.graph import Edges
-from cogkr.kernels.jit import inner, kernel
+from cogkr.kernels.jit import inner, int64, kernel
 from cogkr.kernels.parallel import in_parallel
 from cogkr.kernels.simd import LANES, add_to, if_positive, load, maximum, prefetch, total, zeros
 from cogkr.kernels.table import Table
@@ -79,7 +79,7 @@ def register_neighbours(
     for entity in entities:
         first = edges.offsets[entity]
         for edge in range(first - 1, min(edges.offsets[entity + 1], first + reach)):
-            key = entity if edge < first else np.int64(edges.target[edge])
+            key = entity if edge < first else int64(edges.target[edge])
             place = _place(index, key)
             if index[place, 0] < 0:
                 index[place, 0], index[place, 1] = key, count + added
@@ -114,7 +114,7 @@ def _list_edges(
                 break
             target, relation, fact = entity, loop, SELF_LOOP
             if edge >= first:
-                target, relation, fact = np.int64(edges.target[edge]), edges.relation[edge], edges.fact[edge]
+                target, relation, fact = int64(edges.target[edge]), edges.relation[edge], edges.fact[edge]
             visible = True
             for other in hidden:
                 visible &= other != fact

@@ -9,9 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 
-# Not "nnan" or "ninf": a diverged model must still show its NaNs.
-_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},  # not "nnan": a diverged model must show its NaNs
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+int64: Any = np.int64
+"""A cast for kernels. Numba compiles a callee again for each integer type, and for each literal."""
 
 
 def _stamp(function: Callable[..., Any]) -> list[float]:
@@ -23,9 +31,7 @@ def _stamp(function: Callable[..., Any]) -> list[float]:
 
 def _compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        dispatcher = numba.njit(
-            nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
-        )(function)
+        dispatcher = numba.njit(**_OPTIONS, **options)(function)
         if cached:
             with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
                 dispatcher.enable_caching()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import uint32
 
 from cogkr.graph.graph import Edges
-from cogkr.kernels.jit import inner
+from cogkr.kernels.jit import inner, int64
 from cogkr.kernels.simd import WIDE, add_to, exp, largest, load_wide, maximum, store, total, zeros_wide
 from cogkr.kernels.workspace import (
     BIAS,
@@ -107,10 +107,10 @@ def _push(
         for place in w.places[:take]:
             # Whether a target is new, or new to this step, cannot be predicted: so no branches, only spare writes.
             entity, edge = uint32(edges.target[place]), uint32(count)
-            new = np.int64(w.node_of[entity] < 0)
+            new = int64(w.node_of[entity] < 0)
             node = uint32(w.node_of[entity] + new * (nodes + 1))
-            old = np.int64(w.version[node]) * (1 - new)
-            fresh = np.int64(old < first)
+            old = int64(w.version[node]) * (1 - new)
+            fresh = int64(old < first)
             version = old + fresh * (versions - old)
             w.node_of[entity], w.entity[node], w.version[node] = node, entity, version
             w.owner[uint32(versions)], w.previous[uint32(versions)] = node, old
@@ -200,7 +200,7 @@ def search(
     store(w.states, 0, 0, zeros_wide())
     store(w.states, 1, 0, load_wide(query, START))
     w.node_of[head], w.entity[0], w.version[0], w.owner[1] = 0, head, 1, 0
-    w.first_version[0], w.first_edge[0], nodes = 2, 0, np.int64(1)
+    w.first_version[0], w.first_edge[0], nodes = 2, 0, int64(1)
     for step in range(len(weights.relations)):
         own = query[STEPS + PER_STEP * step :]
         for node in range(nodes):

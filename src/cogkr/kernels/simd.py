@@ -14,15 +14,16 @@ from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 """Floats in a vector from `load`: one cache line."""
 WIDE = 32
 """Floats in a vector from `load_wide`."""
 
+intrinsic: Any = extending.intrinsic  # its type hints keep the typing context, which callers do not pass
 _F32, _I32 = ir.FloatType(), ir.IntType(32)
 _FLAGS = ("contract", "nsz", "arcp")  # an instruction without flags would get the kernel's, which allow reordering
 
@@ -47,7 +48,7 @@ def _operation(emit: Callable[..., Any], function: Any = None, arity: int = 1, s
         vector = next((kind for kind in kinds if isinstance(kind, Vector)), None)
         return types.float32 if vector and scalar else vector
 
-    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b), 3: lambda a, b, c: result(a, b, c)}
+    typers: dict[int, Any] = {1: lambda a: result(a), 2: lambda a, b: result(a, b), 3: lambda a, b, c: result(a, b, c)}
     type_callable(function)(lambda _: typers[arity])
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -77,7 +77,7 @@ class CogKR(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        """A sparse graph needs longer paths, has fewer edges worth keeping, and gives each embedding little to learn."""
+        """A sparse graph needs longer paths, has fewer edges worth keeping, and teaches each embedding little."""
         return {"hops": 5, "edges_per_step": 32, "l2": 3e-2} if data.sparse else {}
 
     def stages(self, data: TrainingSet) -> list[Stage]:

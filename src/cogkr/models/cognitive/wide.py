@@ -18,6 +18,7 @@ from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
+from cogkr.errors import CogKRError
 from cogkr.graph.graph import Edges, Graph, row_offsets
 from cogkr.kernels import workspace as layout
 from cogkr.kernels.backpropagation import run_batch
@@ -29,8 +30,10 @@ from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles
 FLOORS = (1 / 64, 1e-3)
 """See `Budget`. They leave few nodes in need of a backward pass."""
 _MIN_PERIOD, _FACTS_A_STEP = 4, 1000  # rebuilding a graph this often costs a few percent of training
+_NONE = np.empty(0)
 _AMPLE_SECONDS = 900
 _TINY = 512  # entities
+_MAX_RELATIONS = 20_000  # each costs about 40 kB in training, and a little in every query
 _LARGE = 100_000  # facts
 _CODE, _PROFILE = 32, 64  # the widths of a query relation's code, and of the profile network's hidden layer
 
@@ -70,6 +73,11 @@ class Wide(Model):
 
     def __init__(self, config: WideConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
+        if num_relations > _MAX_RELATIONS:
+            raise CogKRError(
+                f"{num_relations:,} relations are past this model's limit of {_MAX_RELATIONS:,}; "
+                "if that count is a surprise, check the columns with `cogkr inspect`"
+            )
         steps, relations = config.hops + bool(config.candidates), 2 * num_relations
         own = layout.STEPS + layout.PER_STEP * steps
         shared = torch.zeros(own + relations, WIDE)
@@ -112,7 +120,13 @@ class Wide(Model):
         return (hidden + self.profile_bias).relu_() @ self.profile_out
 
     def run(
-        self, graph: Graph, query: Query, mode: int, answers: np.ndarray, offsets: np.ndarray, reached: bool = False
+        self,
+        graph: Graph,
+        query: Query,
+        mode: int,
+        answers: np.ndarray = _NONE,
+        offsets: np.ndarray = _NONE,
+        reached: bool = False,
     ) -> tuple[Batch, list[Workspace], tuple[torch.Tensor, ...]]:
         """Call the kernel: the batch and workspaces that it wrote, and the tensors that it read."""
         config, size = self.config, len(query)
@@ -148,8 +162,8 @@ class Wide(Model):
             reached=np.zeros((size if reached else 0, graph.num_entities), np.bool_),
             d_queries=torch.empty(0 if mode == layout.SCORE else size, *queries.shape[1:]).numpy(),
         )
-        limits = (int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours))
-        budget = Budget(config.hops, *limits, *FLOORS)
+        limits = [int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours)]
+        budget = Budget._make([config.hops, *limits, *FLOORS])
         return batch, run_batch(mode, _shuffled_edges(graph), budget, weights, batch), tensors
 
     def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
@@ -161,17 +175,23 @@ class Wide(Model):
 
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
-        return DenseScores(self.run(graph, query, layout.SCORE, np.empty(0), np.empty(0))[0].scores)
+        return DenseScores(self.run(graph, query, layout.SCORE)[0].scores)
 
     @torch.no_grad()
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
-        rows, entities = self.run(graph, query, layout.SCORE, np.empty(0), np.empty(0), True)[0].reached.nonzero()
+        rows, entities = self.run(graph, query, layout.SCORE, reached=True)[0].reached.nonzero()
         return rows, entities
+
+    @torch.no_grad()
+    def followed(self, graph: Graph, query: Query) -> np.ndarray:
+        """The facts of the cognitive graph of a query of one row."""
+        _, [w], _ = self.run(graph, query, layout.SCORE)
+        return np.unique(_shuffled_edges(graph).fact[w.place[: w.first_edge[-1]]])
 
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         """Paths weighted by relevance: what each message added to the answer's score, in the search that made it."""
-        _, [w], _ = self.run(graph, query, layout.EXPLAIN, np.array([answer]), np.empty(0))
+        _, [w], _ = self.run(graph, query, layout.EXPLAIN, np.array([answer]))
         entity = w.entity[w.owner[1 : w.first_version[-1]]]  # of version 1 onwards
         hops = []
         for step in range(len(self.relations)):

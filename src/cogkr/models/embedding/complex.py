@@ -90,7 +90,7 @@ class ComplEx(Model):
 
 
 class _Training(Stage):
-    """Adagrad on a sampled softmax. The gradient is written out, so a step is three matrix products and three passes."""
+    """Adagrad on a sampled softmax. The gradient is written out, in a few matrix products and fused passes."""
 
     name = "prior"
     model: ComplEx
