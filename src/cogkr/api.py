@@ -16,8 +16,8 @@ from cogkr.core.trainer import Progress
 from cogkr.data.dataset import Dataset
 from cogkr.data.files import PathLike
 from cogkr.graph import Catalog
+from cogkr.tasks import audit, complete, conjunction, evaluate, explain, predict, trained, update
 from cogkr.tasks import demo as archipelago
-from cogkr.tasks import evaluate, explain, predict, trained, update
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.calibrate import recalibrate
 from cogkr.tasks.checkpoints import check_model_path
@@ -27,6 +27,8 @@ from cogkr.tasks.train import Request, Run, check_limits
 
 log = logging.getLogger(__name__)
 OnProgress = Callable[[Progress], None]
+OnCount = Callable[[int, int], None]
+"""Called with the questions answered so far, and their total."""
 
 # One call at a time: each already uses every core, and models fill their caches unguarded.
 _LOCK = threading.RLock()
@@ -124,6 +126,35 @@ class Reasoner:
         dataset, other = _dataset(data), None if graph is None else _dataset(graph)
         with _LOCK:
             return evaluate.evaluate(self._state, dataset, split, direction, other, raw, by, relations)
+
+    def complete(
+        self,
+        k: int = 100,
+        *,
+        relations: Names = (),
+        questions: int | None = None,
+        mirrors: bool = False,
+        explain: bool = False,
+        journal: PathLike | None = None,
+        resume: bool = False,
+        on_progress: OnCount | None = None,
+    ) -> Table:
+        """The `k` likeliest facts that the graph lacks. A `journal` file lets a stopped run `resume`."""
+        request = complete.Request(k, tuple(listed(relations)), questions, mirrors)
+        with _LOCK:
+            return complete.complete(
+                self._state, request, explain, None if journal is None else _path(journal), resume, on_progress
+            )
+
+    def audit(self, k: int = 100, *, relations: Names = (), on_progress: OnCount | None = None) -> Table:
+        """The `k` stored facts that look most wrong, each judged with itself hidden."""
+        with _LOCK:
+            return audit.audit(self._state, k, listed(relations), on_progress)
+
+    def query(self, pattern: str, k: int = 10) -> Table:
+        """Answers to a pattern such as `a knows ?y . ?y likes ?x`: those that the graph proves, then likely ones."""
+        with _LOCK:
+            return conjunction.answer(self._state, pattern, k)
 
     def update(self, add: Any = None, remove: Any = None, **reading: Any) -> Reasoner:
         """The same weights over a changed graph. Added facts may bring new entities, but no new relations."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import cogkr
-from cogkr.cli import asking, data, learning
+from cogkr.cli import asking, curating, data, learning
 
 _COMMANDS: list[Callable[..., None]] = [
     learning.demo,
@@ -19,6 +19,9 @@ _COMMANDS: list[Callable[..., None]] = [
     asking.predict,
     asking.score,
     asking.explain,
+    curating.complete,
+    curating.audit,
+    curating.query,
     learning.rules,
     learning.update,
     learning.calibrate,

@@ -9,7 +9,7 @@ import cogkr
 from cogkr import data as library
 from cogkr.cli.data import Data, reading_options
 from cogkr.cli.learning import ModelFile, read
-from cogkr.cli.output import Json, note, print_json
+from cogkr.cli.output import Json, note, print_json, print_rows
 from cogkr.tasks import text, wording
 
 TableOutput = Annotated[
@@ -109,15 +109,7 @@ def score(
     """Give each fact's probability, in order. A stored fact is judged with itself hidden."""
     if output:
         library.check_output(output, [model, file], facts=False)
-    facts = cogkr.load(model).score(file, allow_unknown=allow_unknown, **reading)
-    if output:
-        facts.save(output)
-    if as_json:
-        print_json({"facts": facts})
-    elif output:
-        note(f"Wrote {len(facts):,} rows to {output}.")
-    else:
-        print(facts)
+    print_rows("facts", cogkr.load(model).score(file, allow_unknown=allow_unknown, **reading), output, as_json)
 
 
 @reading_options

@@ -5,17 +5,31 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from cogkr.tasks import text
+from cogkr.tasks.results import Table
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_rows(key: str, rows: Table, output: Path | None, as_json: bool) -> None:
+    """Write a result to `output` if there is one, and print it otherwise. JSON is printed either way."""
+    if output:
+        rows.save(output)
+    if as_json:
+        print_json({key: rows})
+    elif output:
+        note(f"Wrote {len(rows):,} rows to {output}.")
+    else:
+        print(rows)
 
 
 def print_table(columns: Mapping[str, Sequence[Any]]) -> None:

@@ -1,4 +1,4 @@
-"""Training progress on standard error: one line that updates on a terminal, occasional plain lines elsewhere."""
+"""Progress on standard error: one line that updates on a terminal, occasional plain lines elsewhere."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ class Meter:
     def __init__(self) -> None:
         self.started = time.monotonic()
         self.due = self.started + _FIRST_LINE
+        self.first: tuple[float, int] | None = None
 
     def __call__(self, progress: Progress) -> None:
         line = (
@@ -27,9 +28,22 @@ class Meter:
             f"step {progress.steps:,}, {progress.queries_per_second:,.0f} queries/s, loss {progress.loss:.3f}"
         )
         line += "" if progress.valid_mrr is None else f", valid MRR {progress.valid_mrr:.3f}"
+        self._show(line, progress.fraction)
+
+    def count(self, done: int, total: int) -> None:
+        """For a job that answers a known number of questions."""
+        now = time.monotonic()
+        self.first = self.first or (now, done)
+        left = (now - self.first[0]) * (total - done) / max(done - self.first[1], 1)
+        if done > self.first[1]:
+            self._show(
+                f"{done / total:4.0%}  {text.duration(left)} left  {done:,} of {total:,} questions", done / total
+            )
+
+    def _show(self, line: str, fraction: float) -> None:
         now = time.monotonic()
         if sys.stderr.isatty():
-            output.status(line[: shutil.get_terminal_size().columns - 1] if progress.fraction < 1 - 1e-9 else "")
+            output.status(line[: shutil.get_terminal_size().columns - 1] if fraction < 1 - 1e-9 else "")
         elif now >= self.due:
             output.note(line)
             self.due = now + min(now - self.started, _LONGEST_PAUSE)

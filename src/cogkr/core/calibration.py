@@ -10,19 +10,15 @@ from typing import Any
 import numpy as np
 
 from cogkr.core.features import COUNT, RISING, Contest, Habits, best, contests
+from cogkr.core.logistic import STRAIGHT, fit_logistic, logistic
 from cogkr.core.model import Model
 from cogkr.graph import Graph
 
 MIN_FALSE_FACTS = 20
 _MAX_FACTS = 2048
 _CHUNK = 32
-_DEFAULT = np.array([0.25, 0.3, 0.25, 0.2, 0.3, 0.2, 0.2, 0.0, 1.7, 0.4, 0.0, 0.6, 0.7])
+DEFAULT_WEIGHTS = np.array([0.25, 0.3, 0.25, 0.2, 0.3, 0.2, 0.2, 0.0, 1.7, 0.4, 0.0, 0.6, 0.7])
 """The weights before any fit, and those that a fit on few facts stays near."""
-_PULL = 2.0
-_BENDS = np.array([-np.inf, -2, -1, 0, 1, 2, np.inf])
-_STRAIGHT = np.array([0.0, 1, 1, 1, 1, 1, 1])
-_CURVE_PULL = 5.0
-_LIMIT = 0.998  # no sample of this size supports more certainty
 _HARD_RANKS = 64
 
 # The kinds of example, and each one's share of the false ones, without known-false facts and with them.
@@ -38,16 +34,15 @@ class Calibration:
     habits: Habits
     weights: np.ndarray  # float64 [COUNT]
     biases: np.ndarray  # float64 [relations]
-    curve: np.ndarray = field(default_factory=_STRAIGHT.copy)  # the weights of `_bent`
+    curve: np.ndarray = field(default_factory=STRAIGHT.copy)
     summary: dict[str, Any] = field(default_factory=lambda: {"fitted_on": "default", "base_rate": 0.5, "facts": 0})
 
     @staticmethod
     def default(graph: Graph) -> Calibration:
-        return Calibration(Habits.of(graph), _DEFAULT, np.zeros(graph.num_relations))
+        return Calibration(Habits.of(graph), DEFAULT_WEIGHTS, np.zeros(graph.num_relations))
 
     def of_tails(self, contest: Contest, tails: np.ndarray) -> np.ndarray:
-        logits = (contest.features(tails) * self.weights).sum(1) + self.biases[contest.relation]
-        return _LIMIT * _sigmoid((_bent(logits) * self.curve).sum(1))
+        return logistic(contest.features(tails), contest.relation, self.weights, self.biases, self.curve)
 
     def of_facts(self, model: Model, graph: Graph, facts: np.ndarray) -> np.ndarray:
         """The probability of each fact [n, 3]. A stored one is judged with itself hidden."""
@@ -82,7 +77,10 @@ class Calibration:
         shares *= (1 - base_rate) / max(shares.sum(), 1e-9)
         shares[_TRUE] = base_rate
         importance = (2 * counts[_TRUE] * shares / np.maximum(counts, 1))[kinds]
-        fit = _fit(features, relations, kinds == _TRUE, importance, graph.num_relations)
+        rising = np.arange(COUNT) < RISING
+        fit = fit_logistic(
+            features, relations, kinds == _TRUE, importance, graph.num_relations, DEFAULT_WEIGHTS, rising
+        )
         source = "known-false facts" if supplied else "sampled negatives"
         summary = {"fitted_on": source, "base_rate": base_rate, "facts": int(counts[_TRUE])}
         return replace(self, **fit, summary=summary)
@@ -137,47 +135,6 @@ class _Sampler:
         changed = facts.copy()
         changed[:, column] = entities
         return changed
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits))
-
-
-def _bent(logits: np.ndarray) -> np.ndarray:
-    """A constant, then each logit's part between each two knots: [n, knots]. The parts add up to the logit."""
-    parts = np.clip(logits[:, None], _BENDS[:-1], _BENDS[1:]) - np.clip(0, _BENDS[:-1], _BENDS[1:])
-    return np.column_stack([np.ones(len(logits)), parts])
-
-
-def _regress(
-    features: Any, truth: np.ndarray, importance: np.ndarray, centre: np.ndarray, pull: np.ndarray, floors: np.ndarray
-) -> np.ndarray:
-    """Weighted logistic regression on a matrix, dense or sparse: weights above `floors`, pulled towards `centre`."""
-    from scipy.optimize import Bounds, minimize
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = features @ point
-        misfit = np.sum(importance * (np.logaddexp(0, logits) - truth * logits))
-        gradient = features.T @ (importance * (_sigmoid(logits) - truth))
-        return misfit + np.sum(pull * (point - centre) ** 2) / 2, gradient + pull * (point - centre)
-
-    return minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=Bounds(floors), options={"maxiter": 200}).x
-
-
-def _fit(
-    features: np.ndarray, relations: np.ndarray, truth: np.ndarray, importance: np.ndarray, num_relations: int
-) -> dict[str, Any]:
-    """A linear fit with a bias for each relation, then a rising curve that corrects its shape."""
-    from scipy import sparse
-
-    matrix = sparse.hstack([sparse.csr_array(features), sparse.eye_array(num_relations).tocsr()[relations]]).tocsr()
-    centre = np.concatenate([_DEFAULT, np.zeros(num_relations)])
-    pull = np.full(len(centre), _PULL)
-    pull[RISING] /= 20  # the intercept
-    point = _regress(matrix, truth, importance, centre, pull, np.where(np.arange(len(centre)) < RISING, 0, -np.inf))
-    floors = np.where(_STRAIGHT, 0.1, -np.inf)
-    curve = _regress(_bent(matrix @ point), truth, importance, _STRAIGHT, np.full(len(floors), _CURVE_PULL), floors)
-    return {"weights": point[:COUNT], "biases": point[COUNT:], "curve": curve}
 
 
 def classification(true: np.ndarray, false: np.ndarray, bins: int = 10) -> dict[str, float]:

@@ -4,19 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.ranking import batch_size, checked_scores
-from cogkr.graph import Graph
+from cogkr.graph.graph import Graph, among
 
 _KNOTS = np.array([-24, -12, -8, -4, -1.5, 0])  # the log-softmax counts at its own slope between each two
 _FLOOR = 1e-3
 RISING = len(_KNOTS) + 2
 """The first features never fall as the score rises. The others are the same for all answers to a query."""
 COUNT = RISING + 5
+
+
+def relation_counts(graph: Graph) -> Any:
+    """How many edges of each directed relation each entity has, as a sparse matrix."""
+    from scipy import sparse
+
+    shape = (graph.num_entities, 2 * graph.num_relations)
+    counts = sparse.csr_array((np.ones(2 * len(graph)), graph.edges.relation, graph.edges.offsets), shape, copy=True)
+    counts.sum_duplicates()
+    return counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +39,16 @@ class Habits:
     repeats: np.ndarray  # float32 [relations]: of a relation's heads, the share with more than one tail
 
     @staticmethod
-    def of(graph: Graph) -> Habits:
-        from scipy import sparse
-
-        shape = (graph.num_entities, 2 * graph.num_relations)
-        counts = sparse.csr_array(
-            (np.ones(2 * len(graph)), graph.edges.relation, graph.edges.offsets), shape, copy=True
-        )
-        counts.sum_duplicates()
+    def of(graph: Graph, backwards: bool = False) -> Habits:
+        """If `backwards`, those of the inverse relations."""
+        counts, asked = relation_counts(graph), slice(int(backwards), None, 2)
         holds = counts.sign()
         holders = holds.sum(0)
-        together = (holds[:, ::2].T @ holds).tocoo()
+        together = (holds[:, asked].T @ holds).tocoo()
         pairs = together.row.astype(np.int64) << 32 | together.col
         order = np.argsort(pairs)
         shares = (together.data / holders[together.col])[order]
-        repeats = ((counts > 1).sum(0)[::2] + 0.5) / (holders[::2] + 1)
+        repeats = ((counts > 1).sum(0)[asked] + 0.5) / (holders[asked] + 1)
         return Habits(pairs[order], shares.astype(np.float32), repeats.astype(np.float32))
 
     def fit(self, relation: int, incident: np.ndarray) -> float:
@@ -55,17 +61,26 @@ class Habits:
 
 
 class Contest:
-    """One tail query, scored. The answers that the graph already stores do not compete."""
+    """One tail query (a head query if `backwards`), scored. Answers that the graph already stores do not compete."""
 
-    def __init__(self, graph: Graph, habits: Habits, head: int, relation: int, hidden: int, scores: np.ndarray) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        habits: Habits,
+        head: int,
+        relation: int,
+        hidden: int,
+        scores: np.ndarray,
+        backwards: bool = False,
+    ) -> None:
         span = slice(*graph.edges.offsets[head : head + 2])
         visible = graph.edges.fact[span] != hidden
         incident = graph.edges.relation[span][visible]
-        known = graph.edges.target[span][visible][incident == 2 * relation]
+        self.known = known = graph.edges.target[span][visible][incident == 2 * relation + backwards]
         self.head, self.relation, self.scores = head, relation, scores
         self._rivals = np.sort(np.delete(scores, known))
-        self._top = float(self._rivals[-1])
-        self._spread = float(np.log(np.exp(self._rivals - self._top).sum(dtype=np.float64)))
+        self._top = float(self._rivals[-1] if len(self._rivals) else scores.max())
+        self._spread = float(np.log(np.exp(self._rivals - self._top).sum(dtype=np.float64) or 1))
         self._context = [
             1.0,
             np.log1p(len(known)),
@@ -73,6 +88,12 @@ class Contest:
             0.0 if len(known) else np.log(_FLOOR + habits.fit(relation, incident)),
             np.log(_FLOOR + habits.repeats[relation]) if len(known) else 0.0,
         ]
+
+    def leaders(self, count: int) -> np.ndarray:
+        """The best answers that are not stored. The entity that is asked about is none of them."""
+        enough = self._rivals[-min(count + 1, len(self._rivals)) :]
+        near = np.flatnonzero(self.scores >= enough.min(initial=np.inf))
+        return best(self.scores, near[~among(near, self.known) & (near != self.head)], count)
 
     def features(self, tails: np.ndarray) -> np.ndarray:
         """float64 [tails, COUNT]."""
@@ -85,17 +106,25 @@ class Contest:
         return np.column_stack([segments, -np.log1p(-gaps), -np.log(ranks), np.arcsinh(own), context])
 
 
-def contests(model: Model, graph: Graph, habits: Habits, facts: np.ndarray) -> Iterator[tuple[Contest, np.ndarray]]:
+def contests(
+    model: Model, graph: Graph, habits: Habits, facts: np.ndarray, backwards: bool = False
+) -> Iterator[tuple[Contest, np.ndarray]]:
     """The tail queries that judge `facts`, each with the rows that it judges. A stored fact is hidden from its own."""
-    keys = np.column_stack([facts[:, :2], graph.find(facts)])
+    keys = np.column_stack([facts[:, 2 * backwards], facts[:, 1], graph.find(facts)])
     asked, row_of, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     groups = np.split(np.argsort(row_of.ravel(), kind="stable"), np.cumsum(counts)[:-1])
+    yield from zip(scored(model, graph, habits, asked, backwards), groups, strict=False)
+
+
+def scored(model: Model, graph: Graph, habits: Habits, asked: np.ndarray, backwards: bool = False) -> Iterator[Contest]:
+    """A contest for each row of `asked`: (entity, stored relation, the id of a fact to hide or -1)."""
     for start in range(0, len(asked), batch_size(graph)):
         chunk = asked[start : start + batch_size(graph)]
-        query = Query.of(chunk[:, 0], 2 * chunk[:, 1], (np.arange(len(chunk)), chunk[:, 2]))
-        scores = checked_scores(model, graph, query).dense()
-        for row, (head, relation, hidden) in enumerate(chunk.tolist()):
-            yield Contest(graph, habits, head, relation, hidden, scores[row]), groups[start + row]
+        query = Query.of(chunk[:, 0], 2 * chunk[:, 1] + backwards, (np.arange(len(chunk)), chunk[:, 2]))
+        for (head, relation, hidden), scores in zip(
+            chunk.tolist(), checked_scores(model, graph, query).dense(), strict=True
+        ):
+            yield Contest(graph, habits, head, relation, hidden, scores, backwards)
 
 
 def best(scores: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:

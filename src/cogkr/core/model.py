@@ -56,6 +56,10 @@ class Model(torch.nn.Module, ABC):
         """The nodes of each row's cognitive graph, as distinct (rows, entities). None for a method that has none."""
         return None
 
+    def auditor(self) -> Model:
+        """The part of this model to judge training facts with: one that does not know them by heart."""
+        return self
+
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of everything that was learned."""
         return {key: value.numpy().copy() for key, value in self.state_dict().items()}

@@ -17,7 +17,7 @@ from cogkr.graph import Graph
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.explain import reasons
 from cogkr.tasks.names import Fact, Finder, Names, entity_mask, fact_ids, fact_labels, listed
-from cogkr.tasks.results import Table
+from cogkr.tasks.results import Table, check_count
 from cogkr.tasks.trained import Trained
 
 
@@ -33,8 +33,7 @@ def predict(
     """`question` is (head, relation, tail), with None for the part to predict."""
     if question.count(None) != 1:
         raise CogKRError("give exactly two of --head, --relation and --tail")
-    if k < 1:
-        raise CogKRError(f"-k must be at least 1, not {k}")
+    check_count(k)
     catalog, missing = trained.catalog, question.index(None)
     finders = (catalog.entity, catalog.relation, catalog.entity)
     given = np.array([0 if name is None else find(str(name)) for name, find in zip(question, finders, strict=True)])

@@ -8,13 +8,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cogkr.errors import CogKRError
 from cogkr.tasks import text
 
 if TYPE_CHECKING:
     import polars
 
+MAX_ROWS = 10_000_000
 _ROLES = ("head", "relation", "tail")
 _SPREAD = {"fact": _ROLES, "labels": tuple(f"{role}_label" for role in _ROLES)}
+_FACT_LISTS = ("inferred", "stored_facts")
+
+
+def check_count(k: int) -> None:
+    if not 1 <= k <= MAX_ROWS:
+        raise CogKRError(f"-k must be at least 1 and at most {MAX_ROWS:,}, not {k}")
 
 
 class Record(dict[str, Any]):
@@ -43,6 +51,10 @@ class Table(list[Record]):
         for key in self._keys:
             if key in _SPREAD:
                 columns |= {name: [row[key][place] for row in self] for place, name in enumerate(_SPREAD[key])}
+            elif key in _FACT_LISTS:
+                columns[key] = ["; ".join(map(" ".join, row[key])) for row in self]
+            elif key == "suggestion":
+                columns[key] = [row[key] and " ".join(row[key]) for row in self]
             elif key == "explanation":
                 columns["reason"] = [row[key].reason() for row in self]
             else:

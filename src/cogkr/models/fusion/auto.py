@@ -126,6 +126,9 @@ class Auto(Model):
     def score(self, graph: Graph, query: Query) -> Scores:
         return DenseScores(self.mixer.combine(self.opinions(graph, query)))
 
+    def auditor(self) -> Model:
+        return self.reasoner
+
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
         return self.reasoner.searched(graph, query)
 

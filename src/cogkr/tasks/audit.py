@@ -1,0 +1,111 @@
+"""Stored facts that look wrong. Each is judged from both its ends, with itself hidden."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cogkr.core.calibration import DEFAULT_WEIGHTS
+from cogkr.core.features import COUNT, RISING, Contest, Habits, contests, relation_counts
+from cogkr.core.logistic import fit_logistic, logistic
+from cogkr.graph.graph import directed, row_offsets
+from cogkr.tasks.names import fact_ids, fact_labels
+from cogkr.tasks.results import Table, check_count
+from cogkr.tasks.trained import Trained
+
+_SAMPLE = 6000
+_CHUNK = 2048
+_USES = np.log1p([0, 1, 4, 16, 64, np.inf])  # how often the answer fills this role elsewhere counts in these bands
+_UNUSUAL = 0.05
+_SINGLE = 0.1  # a relation whose entities have a second answer less often than this should have one only
+
+
+class _Judge:
+    def __init__(self, trained: Trained) -> None:
+        self.graph, self.model = trained.graph, trained.model.auditor()
+        self.habits = [Habits.of(self.graph, backwards) for backwards in (False, True)]
+        self.counts = relation_counts(self.graph)
+
+    def features(self, facts: np.ndarray) -> np.ndarray:
+        """The same for a stored fact as for one that the graph never had."""
+        stored, sides = self.graph.find(facts) >= 0, []
+        for backwards, habits in zip((False, True), self.habits, strict=True):
+            answers, own = facts[:, 2 * (not backwards)], np.empty((len(facts), COUNT))
+            for contest, rows in contests(self.model, self.graph, habits, facts, backwards):
+                own[rows] = contest.features(answers[rows])
+            uses = self.counts[answers, 2 * facts[:, 1] + (not backwards)] - stored
+            sides += [own, np.clip(np.log1p(uses)[:, None], _USES[:-1], _USES[1:]) - _USES[:-1]]
+        return np.hstack(sides)
+
+    def corrupted(self, facts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """`facts` with one end swapped: for one that the relation uses, by frequency or not, or for any entity."""
+        graph, wrong, rows = self.graph, facts.copy(), np.arange(len(facts))
+        backwards, manner = rng.integers(2, size=len(facts)), rng.random(len(facts))
+        asked, ends = 2 * facts[:, 1] + backwards, rng.integers(graph.num_entities, size=len(facts))
+        triples = directed(graph.facts)
+        roles = np.sort(triples[:, 1].astype(np.int64) << 32 | triples[:, 2])
+        for pool, chosen in ((roles, manner < 0.45), (np.unique(roles), manner > 0.55)):
+            starts = row_offsets(pool >> 32, 2 * graph.num_relations)
+            ends[chosen] = pool[rng.integers(starts[asked], starts[asked + 1])][chosen] & 0xFFFFFFFF
+        wrong[rows, 2 * (1 - backwards)] = ends
+        return wrong[graph.find(wrong) < 0]
+
+    def verdict(self, fact: np.ndarray) -> tuple[str | None, np.ndarray | None]:
+        """What a stored fact conflicts with, and a likelier fact that keeps one of its ends."""
+        sides = [next(contests(self.model, self.graph, self.habits[b], fact[None], bool(b)))[0] for b in (0, 1)]
+        replacements = [self._replacement(fact, contest, place) for contest, place in zip(sides, (2, 0), strict=True)]
+        suggestion = max(replacements, key=lambda pair: pair[0])[1]
+        for contest, habits in zip(sides, self.habits, strict=True):
+            edges = slice(*self.graph.edges.offsets[contest.head : contest.head + 2])
+            others = self.graph.edges.relation[edges][self.graph.edges.fact[edges] != self.graph.find(fact[None])]
+            if len(others) and not len(contest.known) and habits.fit(contest.relation, others) < _UNUSUAL:
+                return "type", suggestion
+        for contest, habits in zip(sides, self.habits, strict=True):
+            if len(contest.known) and habits.repeats[contest.relation] < _SINGLE:
+                return "cardinality", suggestion
+        return None if suggestion is None else "better answer", suggestion
+
+    def _replacement(self, fact: np.ndarray, contest: Contest, place: int) -> tuple[float, np.ndarray | None]:
+        leader, better = contest.leaders(1), fact.copy()
+        if not len(leader) or contest.scores[leader[0]] <= contest.scores[fact[place]]:
+            return -np.inf, None
+        better[place] = leader[0]
+        return float(contest.features(leader)[0] @ DEFAULT_WEIGHTS), better
+
+
+def audit(trained: Trained, k: int, relations: list[str], on_progress: Callable[[int, int], None] | None) -> Table:
+    """A fact's probability comes from a regression that tells the stored facts from corrupted copies of them.
+
+    It sees how often each end fills its role elsewhere, so it does not take a rare fact for a wrong one.
+    """
+    check_count(k)
+    catalog, graph, rng = trained.catalog, trained.graph, np.random.default_rng(0)
+    wanted = [catalog.relation(name) for name in relations]
+    facts = rng.permutation(graph.facts[np.isin(graph.facts[:, 1], wanted)] if wanted else graph.facts)
+    keys = ["fact", "labels", "probability", "conflict", "suggestion"]
+    if not len(facts):
+        return Table(keys)
+    judge = _Judge(trained)
+    true, false = facts[:_SAMPLE], judge.corrupted(rng.choice(facts, min(_SAMPLE, 4 * len(facts))), rng)
+    examples = np.concatenate([true, false])
+    features, truth = judge.features(examples), np.arange(len(examples)) < len(true)
+    default = np.tile(np.pad(DEFAULT_WEIGHTS / 2, (0, len(_USES) - 1)), 2)
+    rising = np.tile(np.arange(len(default) // 2) < RISING, 2)
+    importance = np.where(truth, 1, len(true) / max(len(false), 1))
+    fit = fit_logistic(features, examples[:, 1], truth, importance, graph.num_relations, default, rising)
+
+    parts = [logistic(features[truth], true[:, 1], **fit)]
+    for start in range(_SAMPLE, len(facts), _CHUNK):
+        chunk = facts[start : start + _CHUNK]
+        parts.append(logistic(judge.features(chunk), chunk[:, 1], **fit))
+        if on_progress:
+            on_progress(2 * (start + len(chunk)), 2 * len(facts))
+    probabilities, rows = np.concatenate(parts), []
+    for place in np.argsort(probabilities, kind="stable")[:k]:
+        fact, (conflict, better) = facts[place].tolist(), judge.verdict(facts[place])
+        suggestion = None if better is None else fact_ids(catalog, better.tolist())
+        rows.append(
+            [fact_ids(catalog, fact), fact_labels(catalog, fact), float(probabilities[place]), conflict, suggestion]
+        )
+    return Table(keys, rows)
