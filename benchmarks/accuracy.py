@@ -27,6 +27,9 @@ RUNS = {
     "auto/kinship": "2m",
     "auto/inductive/wn-v1": "5m",
     "auto/inductive/fb-v1": "5m",
+    "cogkr-oneshot/fb15k237-one": "2m",
+    "gmatching/fb15k237-one": "2m",
+    "auto/fb15k237-one": "2m",
 }
 
 
@@ -56,7 +59,7 @@ def main() -> None:
         trained = cogkr("train", folder, "-o", model, "--model", method, "--time", budget)
         unseen = folder.with_name(f"{folder.name}-unseen")
         test = [unseen, "--graph", next(unseen.glob("train.*"))] if unseen.exists() else [folder]
-        result = cogkr("evaluate", model, *test, "--direction", "tail" if method == "cogkr" else "both")
+        result = cogkr("evaluate", model, *test, *(["--direction", "tail"] if method == "cogkr" else []))
         row = {"run": name, "time": budget} | {f"train_{key}": trained[key] for key in ("wall", "peak_gb")}
         row |= {"train_queries_per_second": trained["queries_per_second"], "valid_mrr": trained["valid_mrr"]}
         print(json.dumps(row | result), flush=True)

@@ -101,7 +101,7 @@ def query(model_file: str, source: str) -> None:
             ranks = 1 + (rivals > belief[hard, None]).sum(1) + (rivals == belief[hard, None]).sum(1) / 2
             reciprocal.append(np.mean(1 / ranks))
         print(
-            f"{hops} hops: MRR {np.mean(reciprocal):.3f}; median {np.median(seconds):.3f} s, most {max(seconds[1:]):.3f} s"
+            f"{hops} hops: MRR {np.mean(reciprocal):.3f}; median {np.median(seconds):.2f} s, max {max(seconds):.2f} s"
         )
 
 

@@ -15,6 +15,8 @@ from tests.cases import without_hidden
 RECIPES = {
     "auto": (60, {}),
     "cogkr": (60, {}),
+    "cogkr-oneshot": (100, {"embedding": 32, "hidden": 32, "learning_rate": 0.01}),
+    "gmatching": (300, {"embedding": 32, "learning_rate": 0.01}),
     "rules": (20, {}),
 }
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
@@ -92,7 +94,7 @@ def test_explains_a_held_out_fact_by_the_planted_path(fitted, toy):
     house, relation, land = splits["test"][0]
     (stands,) = (fact for fact in splits["train"] if fact[0] == house)
     reasons = fitted.explain(house, relation, land)
-    assert reasons.basis == "reasoning"
+    assert reasons.basis == ("post-hoc" if fitted.info.model == "gmatching" else "reasoning")
     assert list(stands) in reasons.evidence[0].facts
     assert any(
         list(stands) in piece.facts and [stands[2], "part of", land] in piece.facts for piece in reasons.evidence

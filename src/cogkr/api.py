@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
@@ -15,14 +15,16 @@ from cogkr.core.settings import parse_seconds
 from cogkr.core.trainer import Progress
 from cogkr.data.dataset import Dataset
 from cogkr.data.files import PathLike
+from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
-from cogkr.tasks import audit, complete, conjunction, evaluate, explain, predict, trained, update
+from cogkr.tasks import audit, complete, conjunction, episodes, evaluate, explain, predict, trained, update
 from cogkr.tasks import demo as archipelago
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.calibrate import recalibrate
 from cogkr.tasks.checkpoints import check_model_path
 from cogkr.tasks.names import Fact, Names, listed
 from cogkr.tasks.results import Record, Table
+from cogkr.tasks.teach import taught_by_name
 from cogkr.tasks.train import Request, Run, check_limits
 
 log = logging.getLogger(__name__)
@@ -74,6 +76,7 @@ class Reasoner:
         tail: str | None = None,
         k: int = 10,
         *,
+        examples: Iterable[Sequence[str]] = (),
         types: Names = (),
         candidates: Names | None = None,
         explain: bool = False,
@@ -83,11 +86,18 @@ class Reasoner:
     ) -> Table:
         """Give two of head, relation and tail; get the `k` likeliest for the third. Stored facts are left out.
 
-        `types` and `candidates` restrict the answers. What is barred is kept from the search as well.
+        `types` and `candidates` restrict the answers. What is barred is kept from the search as well. In place of
+        a relation, `examples` may give (head, tail) pairs of a new one.
         """
         bars = Bars(bar_entities, bar_types, bar_relations)
         with _LOCK:
-            return predict.predict(self._state, (head, relation, tail), k, types, candidates, bars, explain)
+            state = self._state
+            if pairs := list(examples):
+                if relation is not None or (head is None) == (tail is None):
+                    raise CogKRError("--example stands in for --relation, and goes with one of --head and --tail")
+                state = taught_by_name(state, pairs)
+                relation = state.catalog.relations[-1]
+            return predict.predict(state, (head, relation, tail), k, types, candidates, bars, explain)
 
     def score(self, facts: Any, *, allow_unknown: bool = False, **reading: Any) -> Table:
         """The probability of each fact, in order. A stored fact is judged with itself hidden."""
@@ -116,16 +126,30 @@ class Reasoner:
         data: Any,
         *,
         split: str = "test",
-        direction: str = "both",
+        direction: str | None = None,
         graph: Any = None,
         raw: bool = False,
         by: Names = (),
         relations: Names = (),
+        examples: int | None = None,
+        all_entities: bool = False,
     ) -> evaluate.Evaluation:
-        """Rank the facts of a split that the model was not trained on. `graph` replaces the stored facts."""
+        """Rank the facts of a split that the model was not trained on. `graph` replaces the stored facts.
+
+        With `examples`, or on one-shot data, each relation is shown by that many of its facts, and the rest are ranked.
+        """
         dataset, other = _dataset(data), None if graph is None else _dataset(graph)
         with _LOCK:
-            return evaluate.evaluate(self._state, dataset, split, direction, other, raw, by, relations)
+            if examples is not None or split in dataset.tasks:
+                if other is not None or listed(by):
+                    raise CogKRError(
+                        "--graph and --by do not go with one-shot evaluation, which is by relation already"
+                    )
+                protocol = episodes.Protocol(
+                    split, direction or "tail", 1 if examples is None else examples, raw, all_entities
+                )
+                return episodes.evaluate(self._state, dataset, protocol, listed(relations))
+            return evaluate.evaluate(self._state, dataset, split, direction or "both", other, raw, by, relations)
 
     def complete(
         self,

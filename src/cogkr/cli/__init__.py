@@ -17,6 +17,17 @@ class _Notes(logging.Handler):
         note(record.getMessage())
 
 
+def _one_value_each(arguments: list[str]) -> list[str]:
+    """`--example A B` as `--example A --example B`: Typer cannot repeat an option that takes two values."""
+    words = list(arguments)
+    for place in reversed([place for place, word in enumerate(words) if word == "--example"]):
+        pair = words[place + 1 : place + 3]
+        if len(pair) < 2 or pair[1].startswith("--"):
+            raise CogKRError("--example takes two names: a head and a tail")
+        words.insert(place + 2, "--example")
+    return words
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command, then exit: 0 on success, 2 on a user's mistake, 130 on Ctrl-C."""
     # By default idle workers spin for milliseconds, which makes training several times slower on a busy machine.
@@ -30,7 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="cogkr")
+        app(_one_value_each(sys.argv[1:] if arguments is None else arguments), prog_name="cogkr")
     except (CogKRError, OSError) as error:
         note(f"error: {error}")
         raise SystemExit(2) from None

@@ -25,11 +25,13 @@ def evaluate(
     model: ModelFile,
     data: Data,
     split: Annotated[str, typer.Option(metavar="NAME", help="test, valid, or valid,test for both.")] = "test",
-    direction: Annotated[str, typer.Option(metavar="both|tail|head", help="Which end to predict.")] = "both",
+    direction: Annotated[str | None, typer.Option(metavar="both|tail|head", help="Which end to predict.")] = None,
     graph: Annotated[str | None, typer.Option(metavar="FILE", help="Reason over these facts instead.")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Let other true answers count as rivals.")] = False,
     by: Annotated[list[str] | None, typer.Option(metavar="relation|distance", help="Break the metrics down.")] = None,
     relation: Annotated[list[str] | None, typer.Option(metavar="REL", help="Evaluate only this relation.")] = None,
+    examples: Annotated[int | None, typer.Option(metavar="K", help="Show each relation by its first K facts.")] = None,
+    all_entities: Annotated[bool, typer.Option("--all-entities", help="Ignore one-shot candidate lists.")] = False,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -43,6 +45,8 @@ def evaluate(
         raw=raw,
         by=by or (),
         relations=relation or (),
+        examples=examples,
+        all_entities=all_entities,
     )
     (print_json if as_json else print)(result)
 
@@ -53,6 +57,7 @@ def predict(
     relation: Annotated[str | None, typer.Option(metavar="R")] = None,
     tail: Annotated[str | None, typer.Option(metavar="T")] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many answers.")] = 10,
+    example: Annotated[list[str] | None, typer.Option(metavar="A B", help="A pair of a new relation.")] = None,
     types: Annotated[
         list[str] | None, typer.Option("--type", metavar="TYPE", help="Only answers of this type.")
     ] = None,
@@ -73,6 +78,7 @@ def predict(
         relation,
         tail,
         k,
+        examples=[example[place : place + 2] for place in range(0, len(example), 2)] if example else (),
         types=types or (),
         candidates=[*(candidate or ()), *library.read_names(candidates)] if candidates else candidate or None,
         explain=explain,

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+Basis = Literal["reasoning", "prior", "post-hoc"]
 Atom = tuple[int, int | str, int | str]
 """(stored relation, head term, tail term). A term is a variable's name, or an entity's index."""
 
@@ -38,7 +40,17 @@ class Explanation:
     the answer that the score drew on, and `shares` splits the score among a fused model's members.
     """
 
-    basis: Literal["reasoning", "prior", "post-hoc"]
+    basis: Basis
     evidence: tuple[Evidence, ...] = ()
     subgraph: dict[int, float] = field(default_factory=dict)
     shares: dict[str, float] = field(default_factory=dict)
+
+    @staticmethod
+    def of(basis: Basis, pieces: Iterable[Evidence], shares: dict[str, float] | None = None) -> Explanation:
+        """Orders the pieces, and weighs each fact by those that it is in. With none, the score rests on the prior."""
+        evidence = sorted((piece for piece in pieces if piece.weight > 0), key=lambda piece: -piece.weight)
+        subgraph: dict[int, float] = {}
+        for piece in evidence:
+            for fact in piece.facts:
+                subgraph[fact] = subgraph.get(fact, 0) + piece.weight
+        return Explanation(basis if evidence else "prior", tuple(evidence), subgraph, shares or {})

@@ -28,6 +28,8 @@ class Model(torch.nn.Module, ABC):
     name: ClassVar[str]
     Config: ClassVar[type]
     """A frozen dataclass of bool, int, float and str settings, each with a default."""
+    by_example: ClassVar[bool] = False
+    """Whether it knows a query's relation only by a few of its stored facts. That relation may then be a new one."""
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
         super().__init__()

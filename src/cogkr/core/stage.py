@@ -59,9 +59,17 @@ class TrainingSet:
     def _target_facts(self) -> np.ndarray:
         return np.flatnonzero(np.isin(self.graph.facts[:, 1], self.targets))
 
-    def sample(self, rng: np.random.Generator, size: int) -> np.ndarray:
-        """Random training facts, each in a random direction: directed triples int64 [size, 3]."""
+    def sample(self, rng: np.random.Generator, size: int, evenly: bool = False) -> np.ndarray:
+        """Random training facts, each in a random direction: directed triples int64 [size, 3].
+
+        If `evenly`, every relation with two or more facts is as likely as any other: each row is then an episode.
+        """
         ids = rng.integers(len(self.graph), size=size)
+        if evenly:
+            offsets, by_relation = self.graph.by_relation
+            counts = np.diff(offsets)
+            relations = rng.choice(np.flatnonzero(counts >= min(2, counts.max())), size)
+            ids = by_relation[rng.integers(offsets[relations], offsets[relations + 1])]
         if len(self._target_facts):
             ids = np.where(rng.random(size) < _TARGET_SHARE, rng.choice(self._target_facts, size), ids)
         both = directed(self.graph.facts[ids].astype(np.int64))

@@ -25,6 +25,7 @@ _REPORT_SECONDS = 0.25
 _EVEN_CHECKS = np.linspace(0, 1, 9)[1:-1]
 _PLATEAU_CHECKS = np.geomspace(0.005, 1, 17)[:-1]
 _VALIDATION_SHARE = 0.004  # of a stage's time, for each check
+_SLOW_CHECK = 0.05
 _PATIENCE = 3
 _COOLDOWN = 0.3  # after a plateau, the learning rate winds down over this share of the time already spent
 
@@ -143,10 +144,11 @@ class Trainer:
 
             if (checks and record.progress >= checks[0]) or (validated and record.progress == 1):
                 checks = [mark for mark in checks if mark > record.progress]
-                first = not len(validator.best)
                 mrr = validator.check(span * _VALIDATION_SHARE)
                 record.curve.append([record.seconds, record.steps, mrr])
-                check_seconds = 0.0 if first else time.monotonic() - now
+                check_seconds = time.monotonic() - now
+                if check_seconds > _SLOW_CHECK * span:  # a model that is slow to score is checked less often
+                    checks = checks[-1:]
                 if self.until_plateau and validator.stale >= _PATIENCE and record.progress < 1:
                     start, floor, checks, cooling = time.monotonic(), record.progress, [], True
                     end = min(end, start + check_seconds + _COOLDOWN * record.seconds)

@@ -68,6 +68,14 @@ def distinct(keys: np.ndarray) -> np.ndarray:
     return keys[np.diff(keys, prepend=-1) > 0]
 
 
+def edge_hashes(sources: np.ndarray, relations: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """31 well-mixed bits for each edge, as int64."""
+    keys = (sources.astype(np.int64) << 32 | targets).view(np.uint64)
+    for salt in (relations.astype(np.uint64), 0):
+        keys = (keys ^ keys >> 31) * np.uint64(0x9E3779B97F4A7C15) + salt
+    return (keys >> 33).view(np.int64)
+
+
 def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
     """Whether each of `keys` is in `sorted_keys`."""
     return np.searchsorted(sorted_keys, keys) < np.searchsorted(sorted_keys, keys, side="right")
@@ -117,6 +125,22 @@ class Graph:
             np.concatenate([tails, heads[by_tail]])[order],
             np.concatenate([np.arange(len(self), dtype=np.int32), by_tail])[order],
         )
+
+    @cached_property
+    def shuffled_edges(self) -> Edges:
+        """Each entity's edges in the order of a hash, so that the first few are a fair sample of a hub's.
+
+        Hiding a fact leaves the rest of such a sample as it was. An even stride would shift, and give the fact away.
+        """
+        edges = self.edges
+        return edges.ordered_by(edge_hashes(edges.source, edges.relation, edges.target))
+
+    @cached_property
+    def by_relation(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each relation's facts start in a list of all fact ids, and that list: by relation, then by a hash."""
+        heads, relations, tails = self.facts.T
+        keys = relations.astype(np.int64) << 32 | edge_hashes(heads, 0 * relations, tails)
+        return row_offsets(relations, self.num_relations), np.argsort(keys, kind="stable")
 
     @cached_property
     def degree(self) -> np.ndarray:

@@ -35,6 +35,7 @@ class Request(NamedTuple):
     hidden: np.ndarray  # fact ids, sorted
     barred_offsets: np.ndarray
     barred: np.ndarray  # entities that no edge may lead to
+    ignored: np.ndarray  # for each row, a stored relation whose edges are not followed, or -1
     goals: np.ndarray  # for each row, the only entity worth leading to, or -1
     neighbours: int  # the cap on each node's edges
     budget: int  # edges to keep for each row; 0 keeps all, or all that lead to the goal
@@ -122,7 +123,7 @@ def _list_edges(
                 continue
             room -= 1
             state = marks[_place(marks, target), 1]
-            if state != _BARRED:
+            if state != _BARRED and (edge < first or relation >> 1 != request.ignored[row]):
                 out.source[at], out.target[at], out.relation[at], out.fact[at] = node, target, relation, fact
                 out.slot[at], out.state[at] = slots[_place(slots, target), 1], state
                 at += 1

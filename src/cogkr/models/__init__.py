@@ -19,6 +19,8 @@ class Method(NamedTuple):
 METHODS = {
     "auto": Method("fusion.auto:Auto", "A wide cognitive graph, fused with an embedding prior and mined rules"),
     "cogkr": Method("cognitive.cogkr:CogKR", "CogKR as published: System 1 expands a subgraph, System 2 reasons on it"),
+    "cogkr-oneshot": Method("cognitive.oneshot:OneShotCogKR", "CogKR for relations that are shown by examples"),
+    "gmatching": Method("oneshot.gmatching:GMatching", "Matches a pair against examples by their neighbourhoods"),
     "rules": Method("rules.model:Rules", "Sampled path rules, with and without constants"),
 }
 DEFAULT = "auto"

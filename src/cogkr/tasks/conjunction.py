@@ -35,6 +35,7 @@ def match(trained: Trained, branches: tuple[Branch, ...]) -> tuple[np.ndarray, l
 
 def _follow(trained: Trained, branch: Branch) -> Hop:
     graph, relation, backwards = trained.graph, branch.relation >> 1, bool(branch.relation & 1)
+    before: list[Hop]
     if isinstance(branch.source, int):
         start, before = (np.arange(graph.num_entities) == branch.source).astype(float), []
     else:

@@ -20,7 +20,7 @@ from cogkr.tasks.results import Record, Table
 from cogkr.tasks.trained import Trained
 
 _SHOWN = ("mrr", "hits@1", "hits@3", "hits@5", "hits@10", "mean_rank")
-_DIRECTIONS = {"both": "heads and tails", "tail": "tails", "head": "heads"}
+DIRECTIONS = {"both": "heads and tails", "tail": "tails", "head": "heads"}
 
 
 class Evaluation(Record):
@@ -29,7 +29,7 @@ class Evaluation(Record):
     def __repr__(self) -> str:
         rows = {self.model: self, "popularity": self.popularity}
         lines = [
-            f"{'Filtered' if self.filtered else 'Raw'} ranking of the {_DIRECTIONS[self.direction]} of "
+            f"{'Filtered' if self.filtered else 'Raw'} ranking of the {DIRECTIONS[self.direction]} of "
             f"{self.facts:,} {self.split} facts, among {self.candidates:,} entities",
             "",
             text.table({"": list(rows), **{key: [row[key] for row in rows.values()] for key in _SHOWN}}),
@@ -72,8 +72,8 @@ def evaluate(
     relations: Names = (),
 ) -> Evaluation:
     breakdowns = listed(by)
-    _choose("--direction", [direction], tuple(_DIRECTIONS))
-    _choose("--by", breakdowns, ("relation", "distance"))
+    choose("--direction", [direction], tuple(DIRECTIONS))
+    choose("--by", breakdowns, ("relation", "distance"))
     setting = _set_up(trained, data, split, graph, listed(relations))
     model, over, allowed = trained.model, setting.graph, setting.allowed
     known = None if raw else setting.known
@@ -118,16 +118,16 @@ def evaluate(
     return result
 
 
-def _choose(flag: str, given: list[str], choices: tuple[str, ...]) -> None:
+def choose(flag: str, given: list[str], choices: tuple[str, ...]) -> None:
     for value in given:
         if value not in choices:
             raise CogKRError(f"{flag} takes {', '.join(choices[:-1])} or {choices[-1]}, not {value!r}")
 
 
-def _splits(data: Dataset, split: str) -> tuple[str, list[str]]:
+def splits_of(data: Dataset, split: str) -> tuple[str, list[str]]:
     """What to call the evaluated facts, and the splits that they come from."""
     wanted = split.split(",")
-    _choose("--split", wanted, SPLITS)
+    choose("--split", wanted, SPLITS)
     present = [name for name in SPLITS if len(getattr(data, name))]
     if len(present) == 1:
         return "held-out", present
@@ -137,7 +137,7 @@ def _splits(data: Dataset, split: str) -> tuple[str, list[str]]:
 
 
 def _set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, relations: list[str]) -> _Setting:
-    title, splits = _splits(data, split)
+    title, splits = splits_of(data, split)
     data = translated(data, trained.catalog)
     catalog, base, true = data.catalog, trained.graph.facts, [data.train, data.valid, data.test]
     if other is not None:

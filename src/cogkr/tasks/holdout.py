@@ -33,7 +33,7 @@ class Holdout:
         return len(self.graph) - len(self.training.graph)
 
 
-def hold_out(data: Dataset, targets: tuple[int, ...], seed: int) -> Holdout:
+def hold_out(data: Dataset, targets: tuple[int, ...], seed: int, by_example: bool = False) -> Holdout:
     graph = data.graph("train")
     if not len(graph):
         raise CogKRError("the data has no training facts")
@@ -41,6 +41,13 @@ def hold_out(data: Dataset, targets: tuple[int, ...], seed: int) -> Holdout:
         if target not in graph.facts[:, 1]:
             raise CogKRError(f"the target {data.catalog.relations[target]!r} has no training facts")
     valid = _of_targets(data.graph("valid").facts, targets)
+    unseen = ~np.isin(valid[:, 1], graph.facts[:, 1])
+    if by_example:  # a relation with no training facts is shown by its first one
+        listed = data.tasks.get("valid", valid)
+        first = listed[np.unique(listed[:, 1], return_index=True)[1]]
+        graph = graph.with_facts(first[np.isin(first[:, 1], valid[unseen, 1])])
+    else:
+        valid = valid[~unseen]
     valid, learning = valid[graph.find(valid) < 0], graph
     if not len(valid):
         valid = _drawn(data, graph, targets, seed)

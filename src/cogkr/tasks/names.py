@@ -90,4 +90,6 @@ def translated(data: Dataset, catalog: Catalog) -> Dataset:
         return np.column_stack([entities[facts[:, 0]], relations[facts[:, 1]], entities[facts[:, 2]]])
 
     false_facts = {split: moved(facts) for split, facts in data.false_facts.items()}
-    return Dataset(merged, moved(data.train), moved(data.valid), moved(data.test), false_facts)
+    tasks = {split: moved(facts) for split, facts in data.tasks.items()}
+    candidates = {int(relations[relation]): entities[listed] for relation, listed in data.candidates.items()}
+    return Dataset(merged, moved(data.train), moved(data.valid), moved(data.test), false_facts, tasks, candidates)

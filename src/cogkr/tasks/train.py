@@ -96,7 +96,7 @@ class Run:
     def train(self, data: Dataset, on_progress: Callable[[Progress], None] | None = None) -> Trained:
         request, seed = self.request, self.request.seed or 0
         targets = tuple(sorted({data.catalog.relation(name) for name in request.targets}))
-        holdout = hold_out(data, targets, seed)
+        holdout = hold_out(data, targets, seed, self.kind.by_example)
         training = holdout.training
         model = self._model(data.catalog, holdout)
         record = {

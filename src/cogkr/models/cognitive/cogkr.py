@@ -90,6 +90,10 @@ class CogKR(Model):
             self._edges.clear()
         super().restore(arrays)
 
+    def asked(self, graph: Graph, query: Query, rng: np.random.Generator | None) -> torch.Tensor:
+        """The vector of each row's relation: [batch, embedding]."""
+        return self.relations[torch.from_numpy(query.relations)]
+
     def edges(self, graph: Graph) -> Edges:
         """The graph's edges in the order in which the cap on neighbours keeps them."""
         if graph not in self._edges:
@@ -142,9 +146,9 @@ class _Training(GradientStage):
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         size, sampled = self.model.config.batch_size, self.model.config.policy_gradient
-        triples = self.data.sample(rng, size)
+        triples = self.data.sample(rng, size, evenly=self.model.by_example)
         query = self.data.query(triples, self.data.graph)
-        search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / size)
+        search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / size, rng)
         rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
         if not sampled:
             return -scores.sum() / size, size  # an answer that was not reached gives no gradient (Equation 7)

@@ -51,14 +51,21 @@ class Search:
     """The cognitive graphs of one batch. Each entity, relation and node state is projected once, however often used."""
 
     def __init__(
-        self, model: CogKR, graph: Graph, query: Query, dtype: torch.dtype = torch.float32, floor: float = 0.0
+        self,
+        model: CogKR,
+        graph: Graph,
+        query: Query,
+        dtype: torch.dtype = torch.float32,
+        floor: float = 0.0,
+        rng: np.random.Generator | None = None,
     ) -> None:
+        """`rng` is given in training."""
         self.model, self.graph, self.query, self.floor = model, graph, query, floor
         self.project = partial(project, dtype=dtype, floor=floor)
         self.config = config = model.config
         self.edges = model.edges(graph)
         self.width = -(-config.hidden // LANES) * LANES
-        self._prepare_weights()
+        self._prepare_weights(model.asked(graph, query, rng))
 
         nodes = len(query) * (1 + config.edges_per_step * (config.hops - 1))
         self.reach = config.neighbours + int(np.diff(query.hidden_offsets).max())
@@ -69,7 +76,7 @@ class Search:
         self.links = np.empty((3, 0), np.int64)  # the cognitive graphs' edges: (target node, source node, relation)
         self.steps: list[Step] = []
 
-    def _prepare_weights(self) -> None:
+    def _prepare_weights(self, asked: torch.Tensor) -> None:
         """Split the weights by what they multiply, and pad hidden widths with zeros to whole vectors."""
         model, size, spare = self.model, self.config.embedding, self.width - self.config.hidden
 
@@ -88,7 +95,6 @@ class Search:
         self.gate_bias = outputs(model.gru.bias_hh[:, None])
         self.relation_keys = Table.of(model.relations @ w1[size : 2 * size] + outputs(model.w1.bias[:, None]))
         self.relation_gates = self.project(model.relations, w_input[:size]) + outputs(model.gru.bias_ih[:, None])
-        asked = model.relations[torch.from_numpy(self.query.relations)]
         self.source_of_query = asked @ w2[-size:] + outputs(model.w2.bias[:, None])
 
     def run(self, goals: np.ndarray | None = None, rng: np.random.Generator | None = None) -> Step:
@@ -149,6 +155,7 @@ class Search:
             self.query.hidden_offsets,
             self.query.hidden,
             *self._lists(barred),
+            self.query.relations >> 1 if self.model.by_example else np.full(len(self.query), -1),
             np.full(len(self.query), -1) if goals is None else np.array(goals, np.int64),
             self.config.neighbours,
             0 if last else self.config.edges_per_step,

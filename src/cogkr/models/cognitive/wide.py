@@ -19,7 +19,7 @@ from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.errors import CogKRError
-from cogkr.graph.graph import Edges, Graph, row_offsets
+from cogkr.graph.graph import Graph, row_offsets
 from cogkr.kernels import workspace as layout
 from cogkr.kernels.backpropagation import run_batch
 from cogkr.kernels.bags import sum_bags
@@ -164,7 +164,7 @@ class Wide(Model):
         )
         limits = [int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours)]
         budget = Budget._make([config.hops, *limits, *FLOORS])
-        return batch, run_batch(mode, _shuffled_edges(graph), budget, weights, batch), tensors
+        return batch, run_batch(mode, graph.shuffled_edges, budget, weights, batch), tensors
 
     def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
         """The mean cross-entropy of `answers`. Uniform `offsets` draw the rivals that pass a gradient."""
@@ -186,7 +186,7 @@ class Wide(Model):
     def followed(self, graph: Graph, query: Query) -> np.ndarray:
         """The facts of the cognitive graph of a query of one row."""
         _, [w], _ = self.run(graph, query, layout.SCORE)
-        return np.unique(_shuffled_edges(graph).fact[w.place[: w.first_edge[-1]]])
+        return np.unique(graph.shuffled_edges.fact[w.place[: w.first_edge[-1]]])
 
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
@@ -201,28 +201,12 @@ class Wide(Model):
                 Hop(
                     entity[np.concatenate([w.source[edges], updated]) - 1],
                     entity[np.concatenate([w.target[edges], updated]) - 1],
-                    np.concatenate([_shuffled_edges(graph).fact[w.place[edges]], np.full(len(updated), -1)]),
+                    np.concatenate([graph.shuffled_edges.fact[w.place[edges]], np.full(len(updated), -1)]),
                     np.concatenate([w.relevance[edges], w.kept[updated]]),
                 )
             )
         evidence, subgraph = trace(hops, int(query.heads[0]), answer)
         return Explanation("reasoning" if evidence else "prior", evidence, subgraph)
-
-
-def _shuffled_edges(graph: Graph) -> Edges:
-    """Each entity's edges in the order of a hash, so that the first few are a fair sample of a hub's.
-
-    Hiding a fact must leave the rest of the sample as it was. An even stride would shift, and give the answer away.
-    """
-
-    def shuffle() -> Edges:
-        edges = graph.edges
-        keys = (edges.source << 32 | edges.target).view(np.uint64)
-        for salt in (edges.relation.astype(np.uint64), 0):
-            keys = (keys ^ keys >> 31) * np.uint64(0x9E3779B97F4A7C15) + salt
-        return edges.ordered_by((keys >> 33).view(np.int64))
-
-    return graph.derived("shuffled edges", shuffle)
 
 
 class _Computed(torch.autograd.Function):

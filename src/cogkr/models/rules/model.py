@@ -114,11 +114,7 @@ class Rules(Model):
                 rules.tolist(), self.table.rules(rules), (weights / weights.sum()).tolist(), strict=True
             )
         )
-        subgraph: dict[int, float] = {}
-        for piece in evidence:
-            for fact in piece.facts:
-                subgraph[fact] = subgraph.get(fact, 0) + piece.weight
-        return Explanation("reasoning", evidence, subgraph)
+        return Explanation.of("reasoning", evidence)
 
     def _check(self, graph: Graph, query: Query) -> None:
         query.check(graph)

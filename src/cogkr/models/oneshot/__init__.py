@@ -1,0 +1,1 @@
+"""Methods that match a pair against examples of its relation."""
