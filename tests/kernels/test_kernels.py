@@ -46,7 +46,7 @@ def test_row_updates_match_torch_and_leave_other_rows_alone(adam):
         optimizer.step()
         if adam:
             rate = 0.1 * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-            adam_rows(ids, grads, weights, moments, np.array([rate, 1, 0, 0.9, 0.999], np.float32))
+            adam_rows(ids, grads, weights, moments, np.array([rate, 1, 0, 0.9, 0.999, 1], np.float32))
         else:
             adagrad_rows(ids, grads, weights, moments[0], 0.1)
     np.testing.assert_allclose(weights, expected.detach(), atol=1e-5)
@@ -61,3 +61,11 @@ def test_a_projection_skips_only_rows_without_gradient(dtype, tolerance):
         (out, *torch.autograd.grad(out, inputs, grad)) for out in (project(*inputs, dtype, 0), torch.mm(*inputs))
     ]
     torch.testing.assert_close(*results, atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("count", [256, 771])
+def test_the_own_product_matches_torch(monkeypatch, count):
+    monkeypatch.setattr("cogkr.kernels.projection._OWN_PRODUCT", True)
+    torch.manual_seed(0)
+    rows, weight = torch.randn(count, 21), torch.randn(21, 48)
+    torch.testing.assert_close(project(rows, weight, torch.float32, 0), rows @ weight)

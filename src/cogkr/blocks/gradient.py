@@ -62,6 +62,7 @@ class GradientStage(Stage):
     """Adam on `loss`, with a short warm-up and a learning rate that falls linearly to zero.
 
     `l2` penalises the embedding rows that a batch took; `weight_decay` shrinks all other weights, as in AdamW.
+    A batch's gradient is scaled down until its norm over those other weights is within `clip`.
     `trained` is the part of the model to update, if not all of it.
     """
 
@@ -72,11 +73,13 @@ class GradientStage(Stage):
         learning_rate: float,
         weight_decay: float = 0.0,
         l2: float = 0.0,
+        clip: float | None = None,
         trained: torch.nn.Module | None = None,
     ) -> None:
         reuse_freed_memory()
         self.model, self.data = model, data
         self.learning_rate, self.weight_decay, self.l2 = learning_rate, weight_decay, l2
+        self.clip = clip
         self.parameters = dict((trained or model).named_parameters())
         self.embeddings = {f"{key}.weight": part for key, part in model.named_modules() if isinstance(part, Embedding)}
         self.moments = {key: np.zeros((2, *value.shape), np.float32) for key, value in self.parameters.items()}
@@ -92,6 +95,8 @@ class GradientStage(Stage):
         self.updates += 1
         rate = self.learning_rate * min(1 - progress, self.updates / _WARMUP_STEPS)
         unbiased = rate * math.sqrt(1 - _BETAS[1] ** self.updates) / (1 - _BETAS[0] ** self.updates)
+        dense = [parameter.grad for parameter in self.parameters.values() if parameter.grad is not None]
+        scale = self.clip / max(torch.nn.utils.get_total_norm(dense).item(), self.clip) if self.clip else 1
         for key, parameter in self.parameters.items():
             weights = parameter.detach().numpy().reshape(-1, parameter.shape[-1])
             if key in self.embeddings:
@@ -101,7 +106,7 @@ class GradientStage(Stage):
             else:
                 ids, grad, parameter.grad = np.arange(len(weights)), parameter.grad.contiguous(), None
             penalties = (1, self.l2) if key in self.embeddings else (1 - rate * self.weight_decay, 0)
-            rates = np.array([unbiased, *penalties, *_BETAS], np.float32)
+            rates = np.array([unbiased, *penalties, *_BETAS, scale], np.float32)
             grads = grad.numpy().reshape(-1, weights.shape[1])
             adam_rows(ids, grads, weights, self.moments[key].reshape(2, *weights.shape), rates)
         return loss.item(), queries

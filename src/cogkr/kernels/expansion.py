@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy import uint32
 
 from cogkr.graph.graph import Edges
 from cogkr.kernels.jit import inner, int64, kernel
 from cogkr.kernels.parallel import in_parallel
-from cogkr.kernels.simd import LANES, add_to, if_positive, load, maximum, prefetch, total, zeros
+from cogkr.kernels.simd import LANES, add_to, exp, if_positive, load, maximum, prefetch, store, total, zeros
 from cogkr.kernels.table import Table
 
 SLOPE = np.float32(0.01)
@@ -62,12 +63,12 @@ def new_index(entries: int, num_entities: int) -> np.ndarray:
 
 
 @inner
-def _place(index: np.ndarray, key: int) -> int:
+def _place(index: np.ndarray, key: int) -> uint32:
     """Where `key` stands in a hash table, or the free place where it would. An odd multiplier permutes the places."""
     mask = len(index) - 1
-    place = (key * 0x9E3779B1) & mask
+    place = uint32((key * 0x9E3779B1) & mask)
     while index[place, 0] != key and index[place, 0] >= 0:
-        place = (place + 1) & mask
+        place = uint32((place + 1) & mask)
     return place
 
 
@@ -147,36 +148,30 @@ def _list_rows(
 
 
 @kernel
-def _score_edges(
-    nodes: np.ndarray,
-    out: Candidates,
-    sources: np.ndarray,
-    entities: np.ndarray,
-    relations: np.ndarray,
-    states: np.ndarray,
-) -> None:
+def _score_edges(nodes: np.ndarray, out: Candidates, values: tuple, scores: np.ndarray) -> None:
+    """`scores` is scratch space [1, n], with a vector to spare after any node's edges."""
+    sources, entities, relations, states = values
     for node in nodes:
-        start, stop = out.starts[node], out.stops[node]
-        scores = out.log_choice[start:stop]
+        start, count = uint32(out.starts[node]), uint32(out.stops[node] - out.starts[node])
         top = np.float32(-1e30)
-        for edge in range(start, stop):
-            slot, relation, state = out.slot[edge], out.relation[edge], out.state[edge]
-            coming = out.slot[min(edge + _AHEAD, stop - 1)]
-            dot = zeros()
+        for i in range(count):
+            slot, relation, state = uint32(out.slot[start + i]), uint32(out.relation[start + i]), out.state[start + i]
+            coming, dot = out.slot[start + min(i + _AHEAD, count - 1)], zeros()
             for column in range(0, sources.shape[1], LANES):
                 prefetch(entities, coming, column)
                 x = load(entities, slot, column) + load(relations, relation, column)
                 if state >= 0:
                     x += load(states, state, column)
                 dot += maximum(x, x * SLOPE) * load(sources, node, column)
-            scores[edge - start] = total(dot)
-            top = max(top, scores[edge - start])
-        mass = np.float32(0)
-        for score in scores:
-            mass += np.exp(score - top)
-        log_mass = np.log(mass)
-        for i in range(len(scores)):
-            scores[i] = (scores[i] - top) - log_mass
+            scores[0, i] = total(dot)
+            top = max(top, scores[0, i])
+        store(scores, 0, count, zeros() - 1e30)
+        mass = zeros()
+        for first in range(0, count, LANES):
+            mass += exp(load(scores, 0, first) - top)
+        log_mass = np.log(total(mass))
+        for i in range(count):
+            out.log_choice[start + i] = (scores[0, i] - top) - log_mass
 
 
 @kernel
@@ -306,6 +301,7 @@ def expand(
     storages, rows = [table.storage for table in tables], len(request.goals)
     values = (sources.detach().numpy(), *(storage.values for storage in storages))
     order = np.argsort(frontier)  # rows that share a hub then find its neighbours in the cache
+    scratch = (1, request.neighbours + 1 + LANES)
     noise = (rng.gumbel(size=size) if rng else np.empty(0)).astype(np.float32)
 
     def list_edges(part: slice) -> None:
@@ -317,7 +313,7 @@ def expand(
         _keep_best(part.start, part.stop, request, out, noise, *best)
 
     in_parallel(list_edges, rows)
-    in_parallel(lambda part: _score_edges(order[part], out, *values), len(order), 256)
+    in_parallel(lambda part: _score_edges(order[part], out, values, np.empty(scratch, np.float32)), len(order), 256)
     in_parallel(keep_best, rows)
     places = np.flatnonzero(kept)
     return out, places, _Expand.apply(sources, *(table.token for table in tables), storages, out, places, floor)

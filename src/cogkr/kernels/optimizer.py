@@ -29,8 +29,9 @@ def _update_row(
             weights[i] -= step * grad[i] / (np.sqrt(square[i]) + _EPSILON)
         return
     mean, shrink, l2, beta1, beta2 = moments[1, ids[first]], rates[1], rates[2], rates[3], rates[4]
+    scale = rates[5]
     for i in range(len(grad)):
-        g = grad[i] + l2 * weights[i]
+        g = scale * grad[i] + l2 * weights[i]
         mean[i] = g + beta1 * (mean[i] - g)
         square[i] = g * g + beta2 * (square[i] - g * g)
         weights[i] = shrink * weights[i] - step * mean[i] / (np.sqrt(square[i]) + _EPSILON)
@@ -56,7 +57,7 @@ def _update(ids: np.ndarray, grads: np.ndarray, table: np.ndarray, moments: np.n
 def adam_rows(ids: np.ndarray, grads: np.ndarray, weights: np.ndarray, moments: np.ndarray, rates: np.ndarray) -> None:
     """One Adam step on rows `ids` of `weights`. `grads` is overwritten.
 
-    `moments` is [2, *weights.shape]; `rates` is float32 (step size, decoupled shrink factor, L2, beta1, beta2).
+    `moments` is [2, *weights.shape]; `rates` is float32 (step size, shrink factor, L2, beta1, beta2, gradient scale).
     """
     _update(ids, grads, weights, moments, rates)
 

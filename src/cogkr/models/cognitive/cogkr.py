@@ -27,6 +27,8 @@ _UNREACHED = -70.0
 _LEAST_MASS = 1e-30  # its logarithm is above _UNREACHED
 _GRADIENT_FLOOR = 1e-4  # an edge whose gradient is a smaller part of one query's is passed over
 _MAX_EPOCHS = 30
+# An answer whose attention has underflowed has a huge gradient, which would undo much of what was learned.
+_LOG_EPSILON, _CLIP = torch.tensor(1e-6).log(), 3.0
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class _Training(GradientStage):
     model: CogKR
 
     def __init__(self, model: CogKR, data: TrainingSet) -> None:
-        super().__init__(model, data, model.config.learning_rate, model.config.weight_decay, model.config.l2)
+        super().__init__(model, data, model.config.learning_rate, model.config.weight_decay, model.config.l2, _CLIP)
         self.max_steps = max(500, _MAX_EPOCHS * data.epoch // model.config.batch_size)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
@@ -151,7 +153,7 @@ class _Training(GradientStage):
         search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / size, rng)
         rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
         if not sampled:
-            return -scores.sum() / size, size  # an answer that was not reached gives no gradient (Equation 7)
+            return -scores.logaddexp(_LOG_EPSILON).sum() / size, size  # an unreached answer gives no gradient
         # REINFORCE. The reward is the chance that the last step picks the answer, and the baseline its batch mean.
         reward = torch.zeros(size).index_add(0, torch.from_numpy(rows), scores.exp())
         advantage = (reward - reward.mean()).detach()
