@@ -14,7 +14,7 @@ from cogkr.models.cognitive.cogkr import CogKR
 class Padded:
     """Reads the weights of `model`. Every node has `neighbours + 1` edges, and every edge its own product with W1.
 
-    `spare` is the most facts that a query may hide: so many more edges stand ready to fill the cap.
+    `spare` is the most edges of one node that a query may hide: so many more stand ready to fill the cap.
     """
 
     def __init__(self, model: CogKR, graph: Graph, spare: int) -> None:

@@ -52,7 +52,7 @@ def gradients(model, graph, query, answers):
 def test_scores_and_gradients_match_the_padded_algorithm(seed, config):
     graph, query, answers = random_case(seed)
     model = untrained(config, graph, seed)
-    oracle = Padded(model, graph, spare=BATCH + 1)
+    oracle = Padded(model, graph, spare=2 * BATCH + 2)
     expected = oracle.attention(query).detach().numpy()
     np.testing.assert_allclose(np.exp(model.score(graph, query).dense()), expected, atol=2e-5)
 
@@ -119,3 +119,12 @@ def test_each_ablation_learns_an_inverse_relation(ablation):
     model = CogKR(CogKRConfig(**{"embedding": 8, "hidden": 16, "hops": 2, "edges_per_step": 3} | ablation), 160, 3)
     Trainer(model, data, steps=300).run()
     assert np.mean(rank_triples(model, data.graph, directed(inverse[:20]), None) == 1) > 0.5  # chance is under 0.01
+
+
+def test_a_hidden_loop_frees_two_places_under_the_neighbour_cap():
+    graph = Graph(np.array([[0, 0, spoke] for spoke in range(8)]), 8, 2)
+    model = untrained(CogKRConfig(embedding=7, hidden=9, hops=1, neighbours=3), graph)
+    query = Query.of([0], [2], ([0], graph.find(np.array([[0, 0, 0]]))))
+    expected = model.score(*without_hidden(graph, query, 0)).dense()
+    np.testing.assert_allclose(model.score(graph, query).dense(), expected, atol=1e-5)
+    assert model.explain(graph, query, 3).evidence[0].facts == (3,)

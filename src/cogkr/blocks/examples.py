@@ -57,7 +57,7 @@ def mean_neighbours(
     out, because a new relation has none.
     """
     edges, (entity_vectors, relation_vectors) = graph.shuffled_edges, vectors
-    starts, spare = edges.offsets[entities], np.diff(query.hidden_offsets)[rows]
+    starts, spare = edges.offsets[entities], 2 * np.diff(query.hidden_offsets)[rows]  # a loop is two edges
     owners, places = ragged_range(starts, np.minimum(edges.offsets[entities + 1], starts + cap + spare))
     kept = _first(owners, ~query.hides(rows[owners], edges.fact[places]), cap)
     kept = kept[edges.relation[places[kept]] >> 1 != query.relations[rows[owners[kept]]] >> 1]

@@ -108,7 +108,7 @@ def _list_edges(
         at = out.stops[node] = out.starts[node]
         useful = goal < 0 or goal == entity
         if not useful:
-            for edge in range(first, min(last, first + request.neighbours + len(hidden))):
+            for edge in range(first, min(last, first + request.neighbours + 2 * len(hidden))):
                 useful |= edges.target[edge] == goal
         room = request.neighbours + 1 if useful else 0
         for edge in range(first - 1, last):
@@ -204,23 +204,26 @@ def _keep_best(
 def _score_gradients(
     out: Candidates, kept: np.ndarray, grad: np.ndarray, floor: float, live: np.ndarray, weights: np.ndarray
 ) -> int:
-    """Back through the log-softmax. Lists the edges whose score has a gradient above `floor`, and counts them."""
+    """Back through the log-softmax. Lists the edges whose score gets a gradient, and counts them.
+
+    A gradient below `floor` is carried over to the next edge, not dropped: a node's must sum to zero, or Adam would
+    drive all its scores up together, without limit.
+    """
     count = i = 0
     while i < len(kept):
-        node, j, pull = out.source[kept[i]], i, np.float32(0)
+        node, j, pull, size = out.source[kept[i]], i, np.float32(0), np.float32(0)
         while j < len(kept) and out.source[kept[j]] == node:
-            pull += grad[j]
-            j += 1
-        least = np.log(floor / abs(pull)) if pull != 0 else np.inf
-        for edge in range(out.starts[node], out.stops[node]):
-            if out.kept[edge] or out.log_choice[edge] > least:
-                weight = -pull * np.exp(out.log_choice[edge])
-                if out.kept[edge]:
-                    weight += grad[i]
-                    i += 1
-                if not abs(weight) <= floor:
-                    live[count], weights[count] = edge, weight
-                    count += 1
+            pull, size, j = pull + grad[j], size + abs(grad[j]), j + 1
+        carried = np.float32(0)
+        for edge in range(out.starts[node], out.starts[node] if size <= floor else out.stops[node]):
+            carried -= pull * np.exp(out.log_choice[edge])
+            if out.kept[edge]:
+                carried += grad[i]
+                i += 1
+            if not abs(carried) <= floor or edge == out.stops[node] - 1:
+                live[count], weights[count] = edge, carried
+                count, carried = count + 1, np.float32(0)
+        i = j
     return count
 
 
@@ -288,7 +291,7 @@ def expand(
 
     `slots` (from `register_neighbours`) finds an entity's row; the last relation is the self-loop. Returns all the
     candidates, the places of those kept, and the log-softmax of each of those, with a gradient. The backward pass
-    recomputes the sum, and passes over edges whose gradient is below `floor`. Given `rng`, the edges to keep are
+    recomputes the sum, and pools the gradients that are below `floor`. Given `rng`, the edges to keep are
     sampled in proportion to their probability.
     """
     frontier = request.frontier

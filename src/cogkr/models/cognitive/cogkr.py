@@ -42,9 +42,9 @@ class CogKRConfig:
     policy_gradient: bool = False
     skip_known: bool = True  # the last step never leads to an answer that the graph already holds
     batch_size: int = 64
-    learning_rate: float = 2e-3
-    weight_decay: float = 0.05
-    l2: float = 1e-4  # on entity embeddings
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.2
+    l2: float = 2e-4  # on entity embeddings
 
     def __post_init__(self) -> None:
         check_bounds(self, embedding=(1, 2048), hidden=(1, 2048), hops=(1, 16), edges_per_step=(1, 1024))
@@ -80,7 +80,11 @@ class CogKR(Model):
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         """A sparse graph needs longer paths, has fewer edges worth keeping, and teaches each embedding little."""
-        return {"hops": 5, "edges_per_step": 32, "l2": 3e-2} if data.sparse else {}
+        return (
+            {"hops": 5, "edges_per_step": 32, "l2": 3e-2, "learning_rate": 2e-3, "weight_decay": 0.05}
+            if data.sparse
+            else {}
+        )
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         self.pagerank.copy_(torch.from_numpy(pagerank(data.graph)))

@@ -68,7 +68,7 @@ class Search:
         self._prepare_weights(model.asked(graph, query, rng))
 
         nodes = len(query) * (1 + config.edges_per_step * (config.hops - 1))
-        self.reach = config.neighbours + int(np.diff(query.hidden_offsets).max())
+        self.reach = config.neighbours + 2 * int(np.diff(query.hidden_offsets).max())  # a loop is two edges of one node
         self.slots = new_index(nodes * (self.reach + 1), graph.num_entities)
         self.entity_keys = Table(min(graph.num_entities, 8 * nodes + 4096), self.width)
         self.states, self.state_keys = Table(nodes, self.width), Table(nodes, self.width)
