@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 RUNS = {
-    "cogkr/wn18rr": "6m",
-    "cogkr/fb15k-237": "20m",
+    "cogkr/wn18rr": "5m",
+    "cogkr/fb15k-237": "14m",
     "auto/wn18rr": "10m",
     "auto/fb15k-237": "10m",
     "auto/nell-995": "10m",
