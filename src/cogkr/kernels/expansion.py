@@ -156,7 +156,7 @@ def _score_edges(nodes: np.ndarray, out: Candidates, values: tuple, scores: np.n
         top = np.float32(-1e30)
         for i in range(count):
             slot, relation, state = uint32(out.slot[start + i]), uint32(out.relation[start + i]), out.state[start + i]
-            coming, dot = out.slot[start + min(i + _AHEAD, count - 1)], zeros()
+            coming, dot = out.slot[min(int64(start + i + _AHEAD), out.stops[node] - 1)], zeros()
             for column in range(0, sources.shape[1], LANES):
                 prefetch(entities, coming, column)
                 x = load(entities, slot, column) + load(relations, relation, column)

@@ -70,6 +70,7 @@ class Auto(Model):
         self.prior = ComplEx(_member_config(config, ComplEx), num_entities, num_relations)
         self.rules = Rules(_member_config(config, Rules), num_entities, num_relations)
         self.mixer = Mixer(num_relations)
+        self._scored: dict[tuple, Opinions] = {}  # the last lone query, which is usually explained next
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
@@ -81,6 +82,7 @@ class Auto(Model):
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         """The reasoner comes after the members that may finish early, to inherit their time."""
+        self._scored = {}
         stages = [*self.rules.stages(data), *self.prior.stages(data), *self.reasoner.stages(data)]
         if len(data.valid):
             stages.append(Fitting(self, self.mixer, self.opinions, data))
@@ -124,7 +126,9 @@ class Auto(Model):
         prior[new], prior[:, self.num_entities :] = reasoner[new], reasoner[:, self.num_entities :]
 
     def score(self, graph: Graph, query: Query) -> Scores:
-        return DenseScores(self.mixer.combine(self.opinions(graph, query)))
+        opinions = self.opinions(graph, query)
+        self._scored = {_key(graph, query): opinions} if len(query) == 1 else {}
+        return DenseScores(self.mixer.combine(opinions))
 
     def auditor(self) -> Model:
         return self.reasoner
@@ -135,7 +139,7 @@ class Auto(Model):
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         """Each member's own evidence, weighted by how far the member lifts the answer above a typical entity."""
-        opinions = self.opinions(graph, query)
+        opinions = self._scored.get(_key(graph, query)) or self.opinions(graph, query)
         typical = np.median(opinions.scores[:, :, :: graph.num_entities // 512 + 1], axis=2)
         pair = opinions._replace(
             scores=np.stack([opinions.scores[:, :, answer], typical], 2), linked=np.zeros((1, 2), np.bool_)
@@ -168,8 +172,13 @@ class Auto(Model):
         return super().arrays() | {f"rules.{key}": value for key, value in self.rules.arrays().items()}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._scored = {}
         self.rules.restore({key[6:]: value for key, value in arrays.items() if key.startswith("rules.")})
         super().restore({key: value for key, value in arrays.items() if not key.startswith("rules.")})
+
+
+def _key(graph: Graph, query: Query) -> tuple:
+    return graph, query.heads[0], query.relations[0], *query.hidden
 
 
 def _log_odds(log_p: Any) -> Any:
