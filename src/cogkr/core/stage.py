@@ -34,9 +34,14 @@ class TrainingSet:
         return self.graph.with_facts(self.valid)
 
     @property
+    def mean_degree(self) -> float:
+        """Of the entities that have an edge."""
+        return 2 * len(self.graph) / max(int(np.count_nonzero(self.graph.degree)), 1)
+
+    @property
     def sparse(self) -> bool:
         """Whether entities have so few edges that most evidence lies several hops away."""
-        return bool(2 * len(self.graph) < _SPARSE_DEGREE * np.count_nonzero(self.graph.degree))
+        return self.mean_degree < _SPARSE_DEGREE
 
     @property
     def epoch(self) -> int:

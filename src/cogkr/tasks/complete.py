@@ -58,12 +58,12 @@ def complete(
     """Neither the questions nor their answers depend on `k`, so a shorter list is the start of a longer one."""
     check_count(request.k)
     graph, catalog = trained.graph, trained.catalog
-    if request.questions is None:
-        request = replace(request, questions=int(np.clip(len(graph) // 2, 20_000, 1_000_000)))
-    if request.questions is None or request.questions < 1:
-        raise CogKRError(f"--questions must be at least 1, not {request.questions}")
+    questions = int(np.clip(len(graph) // 2, 20_000, 1_000_000)) if request.questions is None else request.questions
+    if questions < 1:
+        raise CogKRError(f"--questions must be at least 1, not {questions}")
+    request = replace(request, questions=questions)
     relations = np.unique([catalog.relation(name) for name in request.relations] or range(graph.num_relations))
-    slots = plausible_slots(graph, trained.calibration.habits, relations, request.questions)
+    slots = plausible_slots(graph, trained.calibration.habits, relations, questions)
     job = hashlib.sha256(repr(request).encode() + graph.facts.tobytes() + trained.calibration.weights.tobytes())
     found = _resumed(journal, job.hexdigest()) if resume else _Found(0, np.empty((0, 3), np.int64), np.empty(0))
     if journal:

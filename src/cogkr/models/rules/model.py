@@ -44,7 +44,7 @@ class Rules(Model):
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         # In a sparse graph few pairs have a short path, and long paths are cheap to follow.
-        degree = 2 * len(data.graph) / max(int(np.count_nonzero(data.graph.degree)), 1)
+        degree = data.mean_degree
         return {"max_length": 5 if degree < 8 else 4 if degree < 16 else 3}
 
     @classmethod
