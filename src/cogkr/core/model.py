@@ -12,7 +12,7 @@ import torch
 from cogkr.core.explanation import Explanation
 from cogkr.core.query import Query
 from cogkr.core.scores import Scores
-from cogkr.graph import Graph
+from cogkr.graph import Catalog, Graph
 
 if TYPE_CHECKING:
     from cogkr.core.stage import Stage, TrainingSet
@@ -41,6 +41,14 @@ class Model(torch.nn.Module, ABC):
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         """The settings that follow from the graph's statistics and the time budget."""
         return {}
+
+    def about(self, catalog: Catalog) -> Model:
+        """These weights, for the entities of `catalog`. Training and scoring always go through this.
+
+        A method that reads names, descriptions or types returns a shallow copy that holds them, or raises if it
+        needs some and there are none. It is called often with the catalog that it already holds.
+        """
+        return self
 
     @abstractmethod
     def stages(self, data: TrainingSet) -> list[Stage]:

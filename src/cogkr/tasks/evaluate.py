@@ -75,7 +75,7 @@ def evaluate(
     choose("--direction", [direction], tuple(DIRECTIONS))
     choose("--by", breakdowns, ("relation", "distance"))
     setting = _set_up(trained, data, split, graph, listed(relations))
-    model, over, allowed = trained.model, setting.graph, setting.allowed
+    model, over, allowed = trained.model.about(setting.catalog), setting.graph, setting.allowed
     known = None if raw else setting.known
     candidates = over.num_entities if allowed is None else int(allowed.sum())
 

@@ -34,6 +34,9 @@ class Trained:
     calibration: Calibration
     training: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", self.model.about(self.catalog))
+
     def has_learned(self, facts: np.ndarray) -> np.ndarray:
         return Graph(self.learned, self.model.num_entities, self.model.num_relations).find(facts) >= 0
 
