@@ -11,6 +11,25 @@ from cogkr.graph.graph import directed
 from cogkr.models import METHODS
 from tests.cases import without_hidden
 
+SMALL = {"width": 32, "batch_size": 256}
+# Methods that know an entity by its vector. They compose two relations less exactly than a path does.
+BY_VECTORS = {
+    "transe": (200, SMALL),
+    "transh": (200, SMALL),
+    "transr": (200, SMALL),
+    "ctransr": (150, SMALL),
+    "transd": (200, SMALL),
+    "rotate": (200, SMALL),
+    "rescal": (200, SMALL),
+    "distmult": (200, SMALL),
+    "complex": (200, SMALL),
+    "tucker": (200, SMALL),
+    "conve": (200, SMALL),
+    "proje": (200, SMALL),
+    "ntn": (200, SMALL),
+    "dkrl": (200, SMALL),
+    "rgcn": (200, SMALL),
+}
 # For each method: the steps that it needs for the planted graph, and settings that keep it small.
 RECIPES = {
     "auto": (60, {}),
@@ -18,6 +37,7 @@ RECIPES = {
     "cogkr-oneshot": (100, {"embedding": 32, "hidden": 32, "learning_rate": 0.01}),
     "gmatching": (300, {"embedding": 32, "learning_rate": 0.01}),
     "rules": (20, {}),
+    **BY_VECTORS,
 }
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
 
@@ -50,7 +70,7 @@ def one_row(query, row):
 
 def test_learns_a_planted_pattern(fitted, planted):
     result = fitted.evaluate(planted, direction="tail")
-    assert result.mrr > 0.85
+    assert result.mrr > (0.6 if result.model in BY_VECTORS else 0.85)
     assert result.popularity["mrr"] < 0.25
 
 
@@ -94,7 +114,7 @@ def test_explains_a_held_out_fact_by_the_planted_path(fitted, toy):
     house, relation, land = splits["test"][0]
     (stands,) = (fact for fact in splits["train"] if fact[0] == house)
     reasons = fitted.explain(house, relation, land)
-    assert reasons.basis == ("post-hoc" if fitted.info.model == "gmatching" else "reasoning")
+    assert reasons.basis == ("post-hoc" if fitted.info.model in {"gmatching", *BY_VECTORS} else "reasoning")
     assert list(stands) in reasons.evidence[0].facts
     assert any(
         list(stands) in piece.facts and [stands[2], "part of", land] in piece.facts for piece in reasons.evidence
@@ -119,6 +139,11 @@ def test_scores_new_entities_finitely(fitted):
     assert np.isfinite(scores).all()
 
 
-def test_reasons_about_a_new_entity_at_once(fitted):
-    (answer,) = fitted.update(add=[("new house", "stands in", "t7")]).predict("new house", "located in", k=1)
+def test_reasons_about_a_new_entity_at_once_or_refuses_it(fitted):
+    add = [("new house", "stands in", "t7")]
+    if fitted.info.model in BY_VECTORS.keys() - {"rgcn"}:
+        with pytest.raises(cogkr.CogKRError, match="no vector for the new entity 'new house'"):
+            fitted.update(add=add)
+        return
+    (answer,) = fitted.update(add=add).predict("new house", "located in", k=1)
     assert answer.id == "l7"

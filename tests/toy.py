@@ -119,10 +119,12 @@ def write_planted(folder):
 
 
 def read_planted(folder):
-    """The planted graph with types, and with labels such as "Land 3" for `l3`."""
+    """The planted graph with types, labels such as "Land 3" for `l3`, and descriptions of the houses."""
     kinds = {"h": "House", "t": "Town", "l": "Land"}
     types = {name: kinds[name[0]] for fact in planted_splits()["train"] for name in fact[::2]}
-    return cogkr.read(folder, types=types, labels={name: f"{kind} {name[1:]}" for name, kind in types.items()})
+    labels = {name: f"{kind} {name[1:]}" for name, kind in types.items()}
+    houses = {head: f"A house in {tail}" for head, kind, tail in planted_splits()["train"] if kind == "stands in"}
+    return cogkr.read(folder, types=types, labels=labels, descriptions=houses)
 
 
 if __name__ == "__main__":

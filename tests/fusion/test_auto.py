@@ -36,7 +36,7 @@ def test_the_prior_steps_aside_for_a_new_head():
     grown = Graph(np.concatenate([graph.facts, [[new, 0, 1]]]), new + 1, graph.num_relations)
     query = Query.of([new, 0], [2, 2])
     before = model.score(grown, query).dense()
-    model.prior.entities.normal_()
+    model.prior.entities.weight.normal_()
     after = model.score(grown, query).dense()
     np.testing.assert_array_equal(before[0], after[0])
     assert not np.allclose(before[1], after[1])

@@ -7,13 +7,14 @@ import math
 import platform
 from abc import abstractmethod
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
 
 from cogkr.core.model import Model
 from cogkr.core.stage import Stage, TrainingSet
-from cogkr.kernels.optimizer import adam_rows
+from cogkr.kernels.optimizer import adagrad_rows, adam_rows
 
 _BETAS = (0.9, 0.999)
 _WARMUP_STEPS = 30
@@ -30,6 +31,23 @@ def reuse_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         for option in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(option, 1 << 28)
+
+
+class _Precomputed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, value: float, grads: tuple[np.ndarray, ...], *tensors: torch.Tensor) -> torch.Tensor:
+        ctx.grads = grads
+        return torch.tensor(value, dtype=torch.float32)
+
+    @staticmethod
+    def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        grads = map(torch.from_numpy, ctx.grads)
+        return None, None, *(grads if scale == 1 else (grad.mul_(scale) for grad in grads))
+
+
+def precomputed(value: float, grads: tuple[np.ndarray, ...], *tensors: torch.Tensor) -> torch.Tensor:
+    """A value whose gradients with respect to `tensors` are known already."""
+    return _Precomputed.apply(value, grads, *tensors)
 
 
 class Embedding(torch.nn.Module):
@@ -63,7 +81,8 @@ class GradientStage(Stage):
 
     `l2` penalises the embedding rows that a batch took; `weight_decay` shrinks all other weights, as in AdamW.
     A batch's gradient is scaled down until its norm over those other weights is within `clip`.
-    `trained` is the part of the model to update, if not all of it.
+    `trained` is the part of the model to update, if not all of it. With `adagrad`, that optimiser takes Adam's place,
+    with no penalties, at a rate that falls over the second half.
     """
 
     def __init__(
@@ -75,14 +94,16 @@ class GradientStage(Stage):
         l2: float = 0.0,
         clip: float | None = None,
         trained: torch.nn.Module | None = None,
+        adagrad: bool = False,
     ) -> None:
         reuse_freed_memory()
         self.model, self.data = model, data
         self.learning_rate, self.weight_decay, self.l2 = learning_rate, weight_decay, l2
-        self.clip = clip
+        self.clip, self.adagrad = clip, adagrad
         self.parameters = dict((trained or model).named_parameters())
         self.embeddings = {f"{key}.weight": part for key, part in model.named_modules() if isinstance(part, Embedding)}
-        self.moments = {key: np.zeros((2, *value.shape), np.float32) for key, value in self.parameters.items()}
+        kept = () if adagrad else (2,)
+        self.moments = {key: np.zeros((*kept, *value.shape), np.float32) for key, value in self.parameters.items()}
         self.updates = 0
 
     @abstractmethod
@@ -105,16 +126,18 @@ class GradientStage(Stage):
                 continue
             else:
                 ids, grad, parameter.grad = np.arange(len(weights)), parameter.grad.contiguous(), None
+            grads, moments = grad.numpy().reshape(-1, weights.shape[1]), self.moments[key].reshape(-1, *weights.shape)
+            if self.adagrad:
+                adagrad_rows(ids, grads, weights, moments[0], self.learning_rate * min(1.0, 2 * (1 - progress)))
+                continue
             penalties = (1, self.l2) if key in self.embeddings else (1 - rate * self.weight_decay, 0)
-            rates = np.array([unbiased, *penalties, *_BETAS, scale], np.float32)
-            grads = grad.numpy().reshape(-1, weights.shape[1])
-            adam_rows(ids, grads, weights, self.moments[key].reshape(2, *weights.shape), rates)
+            adam_rows(ids, grads, weights, moments, np.array([unbiased, *penalties, *_BETAS, scale], np.float32))
         return loss.item(), queries
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {**self.moments, "updates": np.array([self.updates])}
+        return self.moments if self.adagrad else {**self.moments, "updates": np.array([self.updates])}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.updates = int(arrays["updates"][0])
+        self.updates = 0 if self.adagrad else int(arrays["updates"][0])
         for key, moments in self.moments.items():
             moments[:] = arrays[key]

@@ -66,6 +66,10 @@ class Model(torch.nn.Module, ABC):
         """The nodes of each row's cognitive graph, as distinct (rows, entities). None for a method that has none."""
         return None
 
+    def knows(self, entities: np.ndarray) -> np.ndarray:
+        """Whether it can answer about each entity. A method that needs a trained vector cannot for a new one."""
+        return np.ones(len(entities), bool)
+
     def auditor(self) -> Model:
         """The part of this model to judge training facts with: one that does not know them by heart."""
         return self

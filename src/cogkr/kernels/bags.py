@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from cogkr.kernels.jit import kernel
-from cogkr.kernels.simd import LANES, add_to, load, store, zeros
+from cogkr.kernels.simd import LANES, add_to, load, store, total, zeros
 
 
 @kernel
@@ -30,21 +30,35 @@ def _product(bags: tuple, vectors: np.ndarray, sums: np.ndarray, backward: bool)
                 store(sums, bag, column + LANES, high)
 
 
+@kernel
+def _dots(offsets: np.ndarray, items: np.ndarray, vectors: np.ndarray, sums: np.ndarray, out: np.ndarray) -> None:
+    for bag in range(len(sums)):
+        for i in range(offsets[bag], offsets[bag + 1]):
+            products = zeros()
+            for column in range(0, sums.shape[1], LANES):
+                products += load(sums, bag, column) * load(vectors, items[i], column)
+            out[i] = total(products)
+
+
 class _SumBags(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, bags: tuple, vectors: torch.Tensor) -> torch.Tensor:
-        ctx.bags, ctx.shape = bags, vectors.shape
-        sums = torch.empty(len(bags[0]) - 1, vectors.shape[1])
-        _product(bags, vectors.detach().numpy(), sums.numpy(), False)
+    def forward(ctx: Any, lists: tuple, weights: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
+        ctx.bags, ctx.vectors = (*lists, weights.detach().numpy()), vectors.detach().numpy()
+        sums = torch.empty(len(lists[0]) - 1, vectors.shape[1])
+        _product(ctx.bags, ctx.vectors, sums.numpy(), False)
         return sums
 
     @staticmethod
-    def backward(ctx: Any, grad: torch.Tensor) -> tuple[None, torch.Tensor]:
-        d_vectors = torch.zeros(ctx.shape)
-        _product(ctx.bags, d_vectors.numpy(), grad.contiguous().numpy(), True)
-        return None, d_vectors
+    def backward(ctx: Any, grad: torch.Tensor) -> tuple[None, torch.Tensor | None, torch.Tensor]:
+        (offsets, items, _), d_sums = ctx.bags, grad.contiguous().numpy()
+        d_weights, d_vectors = None, torch.zeros(ctx.vectors.shape)
+        _product(ctx.bags, d_vectors.numpy(), d_sums, True)
+        if ctx.needs_input_grad[1]:
+            d_weights = torch.empty(len(items))
+            _dots(offsets, items, ctx.vectors, d_sums, d_weights.numpy())
+        return None, d_weights, d_vectors
 
 
-def sum_bags(bags: tuple[np.ndarray, np.ndarray, np.ndarray], vectors: torch.Tensor) -> torch.Tensor:
+def sum_bags(bags: tuple[np.ndarray, np.ndarray, np.ndarray | torch.Tensor], vectors: torch.Tensor) -> torch.Tensor:
     """`embedding_bag` with a far quicker backward pass. `bags` is (offsets, items, weights); 32 divides the width."""
-    return _SumBags.apply(bags, vectors)
+    return _SumBags.apply(bags[:2], torch.as_tensor(bags[2]), vectors)

@@ -1,107 +1,74 @@
-"""The passes around ComplEx's matrix products. A vector holds its real parts, then its imaginary parts."""
+"""Fused passes over complex vectors, which hold their real parts and then their imaginary parts."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 import torch
 
-from cogkr.graph.graph import among
-from cogkr.kernels.jit import inner, kernel
-from cogkr.kernels.parallel import in_parallel
-from cogkr.kernels.simd import LANES, add_to, exp, largest, load, maximum, sqrt, store, total, zeros
+from cogkr.kernels.jit import kernel
+from cogkr.kernels.simd import LANES, load, sqrt, store, total, zeros
 
-_LOWEST = np.float32(-1e30)
+
+def rows_of(vectors: torch.Tensor) -> np.ndarray:
+    """The vectors as one float32 matrix, which kernels take."""
+    return vectors.detach().float().contiguous().view(-1, vectors.shape[-1]).numpy()
 
 
 @kernel
-def _products(triples: np.ndarray, entities: np.ndarray, relations: np.ndarray, out: np.ndarray) -> None:
-    half, size = entities.shape[1] // 2, len(triples)
-    for row in range(size):
-        h, r, t = triples[row, 0], triples[row, 1], triples[row, 2]
+def _multiply(left: np.ndarray, right: np.ndarray, sign: np.float32, out: np.ndarray) -> None:
+    half = out.shape[1] // 2
+    for row in range(len(out)):
         for re in range(0, half, LANES):
-            im = re + half
-            a, b = load(entities, h, re), load(entities, h, im)
-            store(out, row, re, a * load(relations, r, re) - b * load(relations, r, im))
-            store(out, row, im, a * load(relations, r, im) + b * load(relations, r, re))
-            store(out, size + row, re, a * load(entities, t, re) + b * load(entities, t, im))
-            store(out, size + row, im, a * load(entities, t, im) - b * load(entities, t, re))
+            a, b = load(left, row, re), load(left, row, re + half) * sign
+            c, d = load(right, row, re), load(right, row, re + half)
+            store(out, row, re, a * c - b * d)
+            store(out, row, re + half, a * d + b * c)
 
 
-def complex_products(triples: np.ndarray, entities: torch.Tensor, relations: torch.Tensor) -> tuple[torch.Tensor, ...]:
-    """`head * relation`, whose dot product with a tail is the score, and `conj(head) * tail`, with a relation."""
-    out = torch.empty(2 * len(triples), entities.shape[1])
-    _products(triples, entities.numpy(), relations.numpy(), out.numpy())
-    return out.chunk(2)
+def _product(left: torch.Tensor, right: torch.Tensor, conjugate: bool) -> torch.Tensor:
+    out = torch.empty(left.shape)
+    _multiply(rows_of(left), rows_of(right), np.float32(1 - 2 * conjugate), rows_of(out))
+    return out
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: torch.Tensor, right: torch.Tensor, conjugate: bool) -> torch.Tensor:
+        ctx.save_for_backward(left, right)
+        ctx.conjugate = conjugate
+        return _product(left, right, conjugate)
+
+    @staticmethod
+    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
+        left, right = ctx.saved_tensors
+        d_left = _product(grad, right, True) if ctx.conjugate else _product(right, grad, True)
+        return d_left, _product(left, grad, not ctx.conjugate), None
+
+
+def complex_product(left: torch.Tensor, right: torch.Tensor, conjugate: bool = False) -> torch.Tensor:
+    """`left * right`, or `conj(left) * right`. 32 divides the width."""
+    return _Product.apply(*torch.broadcast_tensors(left, right), conjugate)
 
 
 @kernel
-def _gradients(triples: np.ndarray, entities: np.ndarray, relations: np.ndarray, n3: float, grads: tuple) -> None:
-    d_asked, d_paired, d_relations, d_tails = grads
-    half = entities.shape[1] // 2
-    for row in range(len(triples)):
-        h, r, t = triples[row, 0], triples[row, 1], triples[row, 2]
+def _cubes(vectors: np.ndarray, paired: bool, weight: np.float32, grads: np.ndarray) -> float:
+    half, cubes = vectors.shape[1] // 2, zeros()
+    for row in range(len(vectors)):
         for re in range(0, half, LANES):
-            im = re + half
-            a, b = load(entities, h, re), load(entities, h, im)
-            c, d = load(relations, r, re), load(relations, r, im)
-            e, f = load(entities, t, re), load(entities, t, im)
-            u, v = load(d_asked, row, re), load(d_asked, row, im)
-            x, y = load(d_paired, row, re), load(d_paired, row, im)
-            on_head, on_relation, on_tail = sqrt(a * a + b * b) * n3, sqrt(c * c + d * d) * n3, sqrt(e * e + f * f) * n3
-            store(d_asked, row, re, u * c + v * d + x * e + y * f + on_head * a)
-            store(d_asked, row, im, v * c - u * d + x * f - y * e + on_head * b)
-            add_to(d_relations, row, re, u * a + v * b + on_relation * c)
-            add_to(d_relations, row, im, v * a - u * b + on_relation * d)
-            add_to(d_tails, row, re, x * a - y * b + on_tail * e)
-            add_to(d_tails, row, im, x * b + y * a + on_tail * f)
+            a, b = load(vectors, row, re), load(vectors, row, re + half)
+            if paired:
+                size_a = size_b = sqrt(a * a + b * b)
+            else:
+                size_a, size_b = sqrt(a * a), sqrt(b * b)
+            cubes += size_a * a * a + size_b * b * b
+            store(grads, row, re, size_a * a * (3 * weight))
+            store(grads, row, re + half, size_b * b * (3 * weight))
+    return weight * total(cubes)
 
 
-def complex_gradients(
-    triples: np.ndarray, entities: torch.Tensor, relations: torch.Tensor, n3: float, *grads: torch.Tensor
-) -> torch.Tensor:
-    """Back through `complex_products`, adding the gradient of `n3 * |x|^3` for each factor.
-
-    `grads` are those of the two products, then those of the relations and tails, which are added to. Returns the
-    heads' gradient, in the memory of the first.
-    """
-    _gradients(triples, entities.numpy(), relations.numpy(), 3.0 * n3, tuple(grad.numpy() for grad in grads))
-    return grads[0]
-
-
-@inner
-def _softmax_row(row: int, logits: np.ndarray, own: np.float32, count: int, skip: int, weight: np.float32) -> float:
-    logits[row, count:] = _LOWEST
-    if skip >= 0:
-        logits[row, skip] = _LOWEST
-    tops, mass = zeros() + own, zeros()
-    for column in range(0, logits.shape[1], LANES):
-        tops = maximum(tops, load(logits, row, column))
-    top = largest(tops)
-    for column in range(0, logits.shape[1], LANES):
-        part = exp(maximum(load(logits, row, column) - top, -40)) * weight
-        store(logits, row, column, part)
-        mass += part
-    whole = total(mass) + np.exp(own - top)
-    for column in range(0, logits.shape[1], LANES):
-        store(logits, row, column, load(logits, row, column) * (1 / whole))
-    return own - top - np.log(whole)
-
-
-@kernel
-def _softmax(logits: np.ndarray, own: np.ndarray, skip: np.ndarray, count: int, weight: np.float32) -> None:
-    for row in range(len(own)):
-        own[row] = _softmax_row(row, logits, own[row], count, skip[row], weight)
-
-
-def softmax_gradient(
-    logits: torch.Tensor, own: torch.Tensor, answers: np.ndarray, rivals: np.ndarray, population: int
-) -> tuple[float, torch.Tensor]:
-    """Cross-entropy of each row's `own` logit against sorted `rivals`, a uniform sample of a `population`.
-
-    `logits` has a column for each rival, then padding up to whole vectors; it is overwritten with its gradient.
-    Returns the mean loss, and the gradient [rows, 1] of `own`.
-    """
-    skip = np.where(among(answers, rivals), np.searchsorted(rivals, answers), -1)
-    arrays, weight = (logits.numpy(), own.numpy(), skip), np.float32(population / len(rivals))
-    in_parallel(lambda part: _softmax(*(array[part] for array in arrays), len(rivals), weight), len(own))
-    return -own.mean().item(), own.expm1()[:, None]
+def cubed_norm(vectors: torch.Tensor, paired: bool, weight: float) -> tuple[float, np.ndarray]:
+    """`weight * sum(|x|^3)` over real numbers, or complex ones if `paired`, and its gradient. 32 divides the width."""
+    grads = torch.empty(vectors.shape)
+    return _cubes(rows_of(vectors), paired, np.float32(weight), rows_of(grads)), grads.numpy()

@@ -22,6 +22,21 @@ METHODS = {
     "cogkr-oneshot": Method("cognitive.oneshot:OneShotCogKR", "CogKR for relations that are shown by examples"),
     "gmatching": Method("oneshot.gmatching:GMatching", "Matches a pair against examples by their neighbourhoods"),
     "rules": Method("rules.model:Rules", "Sampled path rules, with and without constants"),
+    "transe": Method("embedding.translation:TransE", "A relation is a translation"),
+    "transh": Method("embedding.translation:TransH", "A translation within each relation's hyperplane"),
+    "transr": Method("embedding.translation:TransR", "A translation after each relation's matrix"),
+    "ctransr": Method("embedding.ctransr:CTransR", "TransR, with a translation for each cluster of pairs"),
+    "transd": Method("embedding.translation:TransD", "A translation after a projection made of two vectors"),
+    "rotate": Method("embedding.translation:RotatE", "A relation is a rotation of complex vectors"),
+    "rescal": Method("embedding.bilinear:Rescal", "A bilinear form for each relation"),
+    "distmult": Method("embedding.bilinear:DistMult", "A diagonal bilinear form"),
+    "complex": Method("embedding.bilinear:ComplEx", "DistMult over complex numbers"),
+    "tucker": Method("embedding.bilinear:TuckER", "Bilinear forms drawn from one core tensor"),
+    "conve": Method("embedding.neural:ConvE", "A convolution over the head and the relation"),
+    "proje": Method("embedding.neural:ProjE", "A diagonal combination, projected onto the candidates"),
+    "ntn": Method("embedding.textual:NTN", "A neural tensor layer, optionally over the words of names"),
+    "dkrl": Method("embedding.textual:DKRL", "TransE over both structure and descriptions"),
+    "rgcn": Method("embedding.rgcn:RGCN", "A relational graph convolution under DistMult"),
 }
 DEFAULT = "auto"
 

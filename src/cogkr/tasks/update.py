@@ -43,7 +43,14 @@ def update(trained: Trained, add: Dataset | None, remove: Iterable[Fact] | None)
         "facts": len(changed),
     }
     training = {**trained.training, "fingerprint": None, "update": counts}
-    return replace(trained, catalog=catalog, graph=changed, training=training)
+    updated = replace(trained, catalog=catalog, graph=changed, training=training)
+    arrivals = np.arange(graph.num_entities, changed.num_entities)
+    for entity in arrivals[~updated.model.knows(arrivals)]:
+        raise CogKRError(
+            f"{trained.model.name} can make no vector for the new entity {catalog.entities[entity]!r}; "
+            "train again with its facts, or use a method that takes new entities, such as auto"
+        )
+    return updated
 
 
 def _by_id(data: Dataset, finder: Finder) -> Dataset:

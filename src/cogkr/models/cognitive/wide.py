@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from cogkr.blocks.flow import Hop, trace
-from cogkr.blocks.gradient import GradientStage
+from cogkr.blocks.gradient import GradientStage, precomputed
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
 from cogkr.core.model import Model
@@ -171,7 +171,7 @@ class Wide(Model):
         batch, workspaces, tensors = self.run(graph, query, layout.LEARN, answers, offsets)
         shared = zip(*((w.d_relations, w.d_matrices, w.d_profiles) for w in workspaces), strict=True)
         grads = (batch.d_queries, *(reduce(iadd, parts) for parts in shared))
-        return _Computed.apply(-batch.scores.sum(), grads, *tensors) / len(query)
+        return precomputed(-batch.scores.sum(), grads, *tensors) / len(query)
 
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
@@ -207,19 +207,6 @@ class Wide(Model):
             )
         evidence, subgraph = trace(hops, int(query.heads[0]), answer)
         return Explanation("reasoning" if evidence else "prior", evidence, subgraph)
-
-
-class _Computed(torch.autograd.Function):
-    """A value whose gradients with respect to `tensors` are known already."""
-
-    @staticmethod
-    def forward(ctx: Any, value: float, grads: tuple[np.ndarray, ...], *tensors: torch.Tensor) -> torch.Tensor:
-        ctx.grads = grads
-        return torch.tensor(value)
-
-    @staticmethod
-    def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        return None, None, *(torch.from_numpy(grad).mul_(scale) for grad in ctx.grads)
 
 
 class _Training(GradientStage):

@@ -18,7 +18,7 @@ from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph.graph import Graph, ragged_range
 from cogkr.models.cognitive.wide import Wide
-from cogkr.models.embedding.complex import ComplEx
+from cogkr.models.embedding.bilinear import ComplEx
 from cogkr.models.fusion.fitting import Fitting
 from cogkr.models.fusion.mixer import MEMBERS, Mixer, Opinions
 from cogkr.models.rules.model import Rules
@@ -84,6 +84,7 @@ class Auto(Model):
         """The reasoner comes after the members that may finish early, to inherit their time."""
         self._scored = {}
         stages = [*self.rules.stages(data), *self.prior.stages(data), *self.reasoner.stages(data)]
+        stages[1].name = "prior"
         if len(data.valid):
             stages.append(Fitting(self, self.mixer, self.opinions, data))
         shares = (self.config.rules_share, self.config.prior_share, 1.0, self.config.fusion_share)
@@ -169,12 +170,20 @@ class Auto(Model):
         return Explanation("reasoning", tuple(evidence), dict(subgraph), shares)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return super().arrays() | {f"rules.{key}": value for key, value in self.rules.arrays().items()}
+        mixer = {f"mixer.{key}": value.numpy().copy() for key, value in self.mixer.state_dict().items()}
+        return mixer | {
+            f"{name}.{key}": value for name in MEMBERS for key, value in getattr(self, name).arrays().items()
+        }
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._scored = {}
-        self.rules.restore({key[6:]: value for key, value in arrays.items() if key.startswith("rules.")})
-        super().restore({key: value for key, value in arrays.items() if not key.startswith("rules.")})
+        parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        for key, value in arrays.items():
+            name, _, rest = key.partition(".")
+            parts[name][rest] = value
+        for name in MEMBERS:
+            getattr(self, name).restore(parts[name])
+        self.mixer.load_state_dict({key: torch.tensor(value) for key, value in parts["mixer"].items()})
 
 
 def _key(graph: Graph, query: Query) -> tuple:

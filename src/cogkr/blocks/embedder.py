@@ -1,0 +1,255 @@
+"""What the single-step methods share: tables of vectors, scoring against all entities, and training."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cogkr.blocks.candidates import Candidates, Own, Shared
+from cogkr.blocks.gradient import Embedding, GradientStage, precomputed, training_dtype
+from cogkr.blocks.losses import LOSSES, SAMPLERS, Rivals, contrast
+from cogkr.blocks.paths import linking_paths
+from cogkr.core.bounds import check_bounds, check_choices
+from cogkr.core.explanation import Explanation
+from cogkr.core.model import Model
+from cogkr.core.query import Query
+from cogkr.core.scores import DenseScores, Scores
+from cogkr.core.stage import Stage, TrainingSet
+from cogkr.graph import Graph
+from cogkr.kernels.bilinear import cubed_norm
+from cogkr.kernels.simd import WIDE
+
+_PRODUCTS_A_SECOND = 1e11  # of width x rivals x queries, on two cores
+_MAX_FLOATS = 1 << 25  # training holds about six copies of a table
+_TABLES = ("entities", "relations")
+
+
+@dataclass(frozen=True)
+class EmbedderConfig:
+    width: int = 256  # floats in an entity's vector, rounded up to a multiple of 32
+    negatives: int = 2048  # entities that a batch shares as rivals
+    sampler: str = "uniform"
+    batch_size: int = 1024
+    loss: str = "softmax"
+    margin: float = 0.0  # of every loss but the softmax
+    optimizer: str = "adagrad"
+    learning_rate: float = 0.1
+    n3: float = 0.0
+    epochs: float = 50.0  # at most
+
+    def __post_init__(self) -> None:
+        check_bounds(self, width=(2, 8192), negatives=(1, 65536), batch_size=(1, 16384), learning_rate=(1e-8, 10))
+        check_bounds(self, margin=(0, 1000), n3=(0, 10), epochs=(0.01, 1e4))
+        check_choices(self, loss=LOSSES, sampler=SAMPLERS, optimizer=("adagrad", "adam"))
+
+
+class Embedder(Model):
+    """A score function over vectors. A subclass gives `ask`, and `match` unless that is a dot product.
+
+    Each relation and its inverse have a vector of their own. Tensors are [groups, rows, width], where the rows of a
+    group share their relation, so that what is derived from a relation is derived once.
+    """
+
+    Config: ClassVar[type] = EmbedderConfig
+    group: ClassVar[int] = 1
+    """Rows in a group, in training."""
+    paired: ClassVar[bool] = False
+    """Whether vectors are complex."""
+    scale: ClassVar[float] = 1e-3
+    """The deviation of the initial weights."""
+    widest: ClassVar[int] = 2048
+    """The most floats that it is given by default."""
+
+    def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
+        super().__init__(config, num_entities, num_relations)
+        self.width = -(-config.width // WIDE) * WIDE
+        entity, relation = self.sizes(self.width)
+        self.entities = Embedding(num_entities, entity, self.scale)
+        self.relations = Embedding(2 * num_relations, relation, self.scale)
+        self._table: tuple[Graph, Tensor] | None = None
+        self.training = False
+
+    def sizes(self, width: int) -> tuple[int, int]:
+        """The floats of an entity, and of a relation."""
+        return width, width
+
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        """As wide as time and memory allow."""
+        entities = data.graph.num_entities
+        negatives, epochs = (1024, 80) if data.sparse else (2048, 15)  # an epoch of a sparse graph teaches little
+        products = epochs * 2 * len(data.graph) * (min(negatives, entities) + 1024)
+        width = min(seconds * _PRODUCTS_A_SECOND / max(products, 1), _MAX_FLOATS / entities, 8 * entities**0.5 + 128)
+        return {"width": int(np.clip(width // 64 * 64, 32, cls.widest)), "negatives": negatives, "epochs": 4.0 * epochs}
+
+    @abstractmethod
+    def ask(self, head: Tensor, relation: Tensor) -> Tensor:
+        """All that does not depend on the tail. `relation` is [groups, 1, floats]."""
+
+    def match(self, asked: Tensor, relation: Tensor, tails: Candidates) -> Tensor:
+        """The scores [groups, rows, candidates]."""
+        return tails.dot(asked)
+
+    def pair(self, head: Tensor, tail: Tensor) -> Tensor:
+        """For a method with a `relation_loss`: the vector whose product with a relation's scores that relation."""
+        raise NotImplementedError
+
+    def regularised(self, head: Tensor, relation: Tensor, tail: Tensor) -> list[Tensor]:
+        """The factors that N3 penalises. 32 divides their widths."""
+        return [head, relation, tail]
+
+    def encode(self, graph: Graph, entities: np.ndarray, query: Query | None = None) -> Tensor:
+        """The vectors [n, floats] of `entities`, each as the same row of `query` sees it."""
+        return self.entities(entities)
+
+    def table(self, graph: Graph) -> Tensor:
+        """The vectors of all the graph's entities, kept until the weights or the graph change."""
+        if type(self).encode is Embedder.encode and graph.num_entities == self.num_entities:
+            return self.entities.weight
+        if not self._table or self._table[0] is not graph:
+            parts = np.array_split(np.arange(graph.num_entities), -(-graph.num_entities // 2048))
+            self._table = graph, torch.cat([self.encode(graph, part) for part in parts])
+        return self._table[1]
+
+    def train(self, mode: bool = True) -> Embedder:
+        self._table = None
+        return super().train(mode)
+
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        self._table = None
+        super()._load_from_state_dict(*arguments)
+
+    def knows(self, entities: np.ndarray) -> np.ndarray:
+        return entities < self.num_entities
+
+    def stages(self, data: TrainingSet) -> list[Stage]:
+        return [Contrasting(self, data)]
+
+    @torch.no_grad()
+    def score(self, graph: Graph, query: Query) -> Scores:
+        """An entity that the model does not know comes last as an answer, and as a head gives a tie of all."""
+        heads, tails = self.encode(graph, query.heads, query), Shared(self.table(graph))
+
+        def scored(head: Tensor, relations: np.ndarray) -> np.ndarray:
+            relation = self.relations(relations)[:, None]
+            return self.match(self.ask(head, relation), relation, tails).flatten(0, 1).numpy()
+
+        if self.group == 1:
+            scores = scored(heads[:, None], query.relations)
+        else:
+            scores = np.empty((len(query), graph.num_entities), np.float32)
+            for relation in np.unique(query.relations)[:, None]:
+                rows = np.flatnonzero(query.relations == relation)
+                scores[rows] = scored(heads[None, rows], relation)
+        new = np.arange(self.num_entities, graph.num_entities)
+        if len(unknown := new[~self.knows(new)]):
+            scores[:, unknown] = scores.min(1, keepdims=True) - 1
+            scores[np.isin(query.heads, unknown)] = 0
+        return DenseScores(scores)
+
+    @torch.no_grad()
+    def score_triples(self, graph: Graph, triples: np.ndarray, query: Query | None = None) -> np.ndarray:
+        """The score of each directed triple, at a cost that does not depend on the number of entities."""
+        head, tail = (self.encode(graph, ends, query)[:, None] for ends in (triples[:, 0], triples[:, 2]))
+        relation = self.relations(triples[:, 1])[:, None]
+        return self.match(self.ask(head, relation), relation, Own(tail)).flatten().numpy()
+
+    def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
+        return linking_paths(graph, query, answer)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return _as_stored(super().arrays())
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(_as_held(arrays))
+
+
+def _as_stored(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The model file calls the two tables by their plain names."""
+    names = {f"{table}.weight": table for table in _TABLES}
+    return {names.get(key, key): value for key, value in arrays.items()}
+
+
+def _as_held(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {key + ".weight" * (key in _TABLES): value for key, value in arrays.items()}
+
+
+class Contrasting(GradientStage):
+    """Sets each fact of a batch against the rivals that the batch shares."""
+
+    name = "embedding"
+    model: Embedder
+
+    def __init__(self, model: Embedder, data: TrainingSet) -> None:
+        config = model.config
+        # Every fact shapes the vectors, so no relation is favoured.
+        super().__init__(model, replace(data, targets=()), config.learning_rate, adagrad=config.optimizer == "adagrad")
+        self.max_steps = max(1000, int(config.epochs * self.data.epoch) // config.batch_size)
+        self.dtype = training_dtype()
+
+    def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
+        self.model.train()
+        try:
+            loss, size = super().step(rng, progress)
+        finally:
+            self.model.eval()
+        return loss / size, size
+
+    def batch(self, rng: np.random.Generator) -> np.ndarray:
+        """Directed triples [groups, rows, 3]. Every fact is as likely as any other."""
+        graph, size = self.data.graph, self.model.config.batch_size
+        rows = min(self.model.group, size)
+        first = self.data.sample(rng, size // rows)
+        if rows == 1:
+            return first[:, None]
+        offsets, by_relation = graph.by_relation
+        kinds = first[:, 1:2]
+        facts = graph.facts[
+            by_relation[rng.integers(offsets[kinds >> 1], offsets[(kinds >> 1) + 1], (len(first), rows))]
+        ]
+        triples = np.where(kinds[..., None] & 1, facts[..., ::-1], facts).astype(np.int64)
+        triples[..., 1] = kinds
+        return triples
+
+    def loss(self, rng: np.random.Generator) -> tuple[Tensor, int]:
+        """Summed over the batch."""
+        triples, config = self.batch(rng), self.model.config
+        rivals = Rivals.drawn(rng, self.data.graph, config.negatives, config.sampler)
+        with torch.random.fork_rng(devices=[]), torch.autocast("cpu", enabled=self.dtype == torch.bfloat16):
+            torch.default_generator.manual_seed(int(rng.integers(2**63)))  # for dropout
+            return self.loss_of(triples, rivals), triples[..., 0].size
+
+    def hiding(self, triples: np.ndarray) -> Query | None:
+        """What each row may not see, for a method that reads the graph."""
+        return None
+
+    def loss_of(self, triples: np.ndarray, rivals: Rivals) -> Tensor:
+        model, config, graph = self.model, self.model.config, self.data.graph
+        heads, relations, answers = triples.reshape(-1, 3).T
+        query = self.hiding(triples.reshape(-1, 3))
+        head, tail = (model.encode(graph, ends, query).unflatten(0, triples.shape[:2]) for ends in (heads, answers))
+        relation = model.relations(triples[:, 0, 1])[:, None]
+        asked = model.ask(head, relation)
+        own = model.match(asked, relation, Own(tail)).flatten()
+        others = model.match(asked, relation, Shared(model.encode(graph, rivals.ids))).flatten(0, 1)
+        loss = contrast(own, others, answers, rivals, config.loss, config.margin)
+        if weight := getattr(config, "relation_loss", 0):
+            kinds, pair = Rivals.of(np.arange(2 * model.num_relations)), model.pair(head, tail)
+            others = Shared(model.relations(kinds.ids)).dot(pair).flatten(0, 1)
+            loss = loss + weight * contrast(Own(relation).dot(pair).flatten(), others, relations, kinds)
+        for factor in model.regularised(head, relation, tail) if config.n3 else ():
+            value, grad = cubed_norm(factor, model.paired, config.n3 * triples.shape[1] / factor.shape[1])
+            loss = loss + precomputed(value, (grad,), factor)
+        return loss
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return _as_stored(super().arrays())
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(_as_held(arrays))

@@ -1,0 +1,116 @@
+"""Methods whose score is linear in the head and in the tail."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cogkr.blocks.embedder import Embedder, EmbedderConfig
+from cogkr.core.bounds import check_bounds
+from cogkr.core.stage import TrainingSet
+from cogkr.kernels.bilinear import complex_product
+
+
+@dataclass(frozen=True)
+class DistMultConfig(EmbedderConfig):
+    n3: float = 0.05
+    relation_loss: float = 0.0  # the weight of predicting the relation from the pair
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_bounds(self, relation_loss=(0, 100))
+
+
+def n3_for(data: TrainingSet) -> float:
+    """With more entities there is more to overfit."""
+    return min(round(4e-4 * data.graph.num_entities**0.5, 4), 0.1)
+
+
+class DistMult(Embedder):
+    """Scores `sum(head * relation * tail)`. Yang et al. 2015.
+
+    N3 and inverse relations are from Lacroix et al. 2018, and the relation loss from Chen et al. 2021.
+    """
+
+    name = "distmult"
+    Config = DistMultConfig
+
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        rate, weight = (0.3, 0.0) if data.sparse else (0.1, 0.5)
+        return super().defaults(data, seconds) | {"n3": n3_for(data), "learning_rate": rate, "relation_loss": weight}
+
+    def ask(self, head: Tensor, relation: Tensor) -> Tensor:
+        return head * relation
+
+    def pair(self, head: Tensor, tail: Tensor) -> Tensor:
+        return head * tail
+
+
+class ComplEx(DistMult):
+    """Scores `Re(sum(head * relation * conj(tail)))`. Trouillon et al. 2016."""
+
+    name = "complex"
+    paired = True
+
+    def ask(self, head: Tensor, relation: Tensor) -> Tensor:
+        return complex_product(head, relation)
+
+    def pair(self, head: Tensor, tail: Tensor) -> Tensor:
+        return complex_product(head, tail, conjugate=True)
+
+
+class Rescal(Embedder):
+    """Scores `head' M tail`, with a matrix for each relation. Nickel et al. 2011."""
+
+    name = "rescal"
+    group, scale, widest = 16, 0.01, 128
+
+    def sizes(self, width: int) -> tuple[int, int]:
+        return width, width * width
+
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        return super().defaults(data, seconds) | {"n3": n3_for(data) / 2}
+
+    def ask(self, head: Tensor, relation: Tensor) -> Tensor:
+        return head @ relation.view(-1, self.width, self.width)
+
+
+@dataclass(frozen=True)
+class TuckERConfig(EmbedderConfig):
+    optimizer: str = "adam"
+    learning_rate: float = 0.005
+    relation_width: int = 64
+    dropout: float = 0.3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_bounds(self, width=(2, 1024), relation_width=(1, 512), dropout=(0, 0.9))
+
+
+class TuckER(Embedder):
+    """Scores `head' (core . relation) tail`, with batch norm before and after the product. Balazevic et al. 2019."""
+
+    name = "tucker"
+    Config = TuckERConfig
+    group, scale, widest = 16, 0.05, 192
+
+    def __init__(self, config: TuckERConfig, num_entities: int, num_relations: int) -> None:
+        super().__init__(config, num_entities, num_relations)
+        self.core = torch.nn.Parameter(0.3 * torch.randn(self.relations.weight.shape[1], self.width**2))
+        self.before, self.after = (
+            torch.nn.Sequential(torch.nn.BatchNorm1d(self.width), torch.nn.Dropout(config.dropout)) for _ in range(2)
+        )
+        self.eval()
+
+    def sizes(self, width: int) -> tuple[int, int]:
+        return width, -(-self.config.relation_width // 32) * 32
+
+    def ask(self, head: Tensor, relation: Tensor) -> Tensor:
+        matrices = (relation[:, 0] @ self.core).view(-1, self.width, self.width)
+        turned = self.before(head.flatten(0, 1)).view(head.shape) @ matrices
+        return self.after(turned.flatten(0, 1).float()).view(head.shape)

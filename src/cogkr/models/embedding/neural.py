@@ -1,0 +1,110 @@
+"""Methods that put the head and the relation through a small network."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cogkr.blocks.candidates import Candidates
+from cogkr.blocks.embedder import Embedder, EmbedderConfig
+from cogkr.core.bounds import check_bounds
+
+_IMAGE_WIDTH, _KERNEL = 16, 3
+
+
+@dataclass(frozen=True)
+class ConvEConfig(EmbedderConfig):
+    batch_size: int = 512
+    optimizer: str = "adam"
+    learning_rate: float = 0.005
+    filters: int = 16
+    dropout: float = 0.2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_bounds(self, width=(2, 1024), batch_size=(2, 16384), filters=(1, 128), dropout=(0, 0.9))
+
+
+class ConvE(Embedder):
+    """Scores `f(head, relation) . tail + bias`, where f convolves the two as one image. Dettmers et al. 2018.
+
+    An entity holds its vector, then its bias.
+    """
+
+    name = "conve"
+    Config = ConvEConfig
+    scale, widest = 0.05, 192
+
+    def __init__(self, config: ConvEConfig, num_entities: int, num_relations: int) -> None:
+        super().__init__(config, num_entities, num_relations)
+        cells = (2 * self.width // _IMAGE_WIDTH - _KERNEL + 1) * (_IMAGE_WIDTH - _KERNEL + 1)
+        self.convolve = nn.Sequential(
+            nn.BatchNorm2d(1),
+            nn.Dropout(config.dropout),
+            nn.Conv2d(1, config.filters, _KERNEL),
+            nn.BatchNorm2d(config.filters),
+            nn.ReLU(inplace=True),
+            nn.Dropout2d(config.dropout),
+            nn.Flatten(),
+        )
+        self.reduce = nn.Sequential(
+            nn.Linear(config.filters * cells, self.width),
+            nn.Dropout(config.dropout),
+            nn.BatchNorm1d(self.width),
+            nn.ReLU(inplace=True),
+        )
+        self.eval()
+
+    def sizes(self, width: int) -> tuple[int, int]:
+        return width + 1, width
+
+    def regularised(self, head: Tensor, relation: Tensor, tail: Tensor) -> list[Tensor]:
+        return [head[..., :-1], relation, tail[..., :-1]]
+
+    def ask(self, head: Tensor, relation: Tensor) -> Tensor:
+        image = torch.cat([head[..., :-1], relation], -1).view(len(head), 1, -1, _IMAGE_WIDTH)
+        return nn.functional.pad(self.reduce(self.convolve(image)), (0, 1), value=1)[:, None]
+
+
+@dataclass(frozen=True)
+class ProjEConfig(EmbedderConfig):
+    optimizer: str = "adam"
+    learning_rate: float = 0.01
+    dropout: float = 0.4
+    relation_loss: float = 0.25
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_bounds(self, dropout=(0, 0.9), relation_loss=(0, 100))
+
+
+class ProjE(Embedder):
+    """Scores `tail . tanh(d_e * head + d_r * relation + b) + bias`. Shi and Weninger 2017.
+
+    A second combination, of the head and the tail, scores relations in the same way.
+    """
+
+    name = "proje"
+    Config = ProjEConfig
+    scale, widest = 0.1, 256
+
+    def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
+        super().__init__(config, num_entities, num_relations)
+        self.for_tails, self.for_relations = (nn.Parameter(torch.randn(3, self.width)) for _ in range(2))
+        self.bias = nn.Parameter(torch.zeros(1))
+
+    def _combined(self, weights: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        combined = torch.tanh(weights[0] * first + weights[1] * second + 0.1 * weights[2])
+        return nn.functional.dropout(combined, self.config.dropout, self.training)
+
+    def ask(self, head: Tensor, relation: Tensor) -> Tensor:
+        return self._combined(self.for_tails, head, relation)
+
+    def match(self, asked: Tensor, relation: Tensor, tails: Candidates) -> Tensor:
+        return tails.dot(asked) + self.bias
+
+    def pair(self, head: Tensor, tail: Tensor) -> Tensor:
+        return self._combined(self.for_relations, head, tail)
