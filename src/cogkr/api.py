@@ -180,10 +180,15 @@ class Reasoner:
         with _LOCK:
             return conjunction.answer(self._state, pattern, k)
 
-    def update(self, add: Any = None, remove: Any = None, **reading: Any) -> Reasoner:
-        """The same weights over a changed graph. Added facts may bring new entities, but no new relations."""
+    def update(self, add: Any = None, remove: Any = None, *, describe: Any = None, **reading: Any) -> Reasoner:
+        """The same weights over a changed graph. Added facts may bring new entities, but no new relations.
+
+        `describe` maps ids to descriptions. An id that is new becomes an entity, though it is in no fact.
+        """
         added = None if add is None else _dataset(add, reading)
-        return Reasoner(update.update(self._state, added, None if remove is None else _facts(remove, reading)))
+        removed = None if remove is None else _facts(remove, reading)
+        texts = {} if describe is None else datasets.read_descriptions(describe, reading.get("encoding"))
+        return Reasoner(update.update(self._state, added, removed, texts))
 
     def calibrate(self, data: Any, *, use_false_facts: bool = True) -> Reasoner:
         """The same model, with its probabilities fitted again on the validation facts of `data`."""

@@ -18,7 +18,7 @@ def random_model(graph):
     torch.manual_seed(0)
     model = Auto(AutoConfig(prior_width=32), graph.num_entities, graph.num_relations)
     with torch.no_grad():
-        for weights in (model.prior.entities, model.prior.relations, *model.mixer.parameters()):
+        for weights in (*model.prior.parameters(), *model.mixer.parameters()):
             weights.normal_(std=0.5)
     return model
 

@@ -143,12 +143,15 @@ def update(
     output: ModelOutput,
     add: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Facts to add. Entities may be new.")] = None,
     remove: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Facts to remove.")] = None,
+    describe: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Ids with descriptions, for dkrl. They need be in no fact.")
+    ] = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Change a model's graph, without retraining."""
-    reasoner = cogkr.load(model).update(add or None, remove or None, **reading)
+    reasoner = cogkr.load(model).update(add or None, remove or None, describe=describe, **reading)
     reasoner.save(output)
     counts = reasoner.info["update"]
     print_json(counts) if as_json else print_fields({key.replace("_", " "): count for key, count in counts.items()})

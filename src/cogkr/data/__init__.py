@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cogkr.data.dataset import Dataset
     from cogkr.data.layouts import read_pairs
-    from cogkr.data.reading import read, read_facts, read_names
+    from cogkr.data.reading import read, read_descriptions, read_facts, read_names
     from cogkr.data.splitting import split
     from cogkr.data.summary import inspect
     from cogkr.data.writing import check_output, write, write_splits, write_table
@@ -19,6 +19,7 @@ __all__ = [
     "check_output",
     "inspect",
     "read",
+    "read_descriptions",
     "read_facts",
     "read_names",
     "read_pairs",

@@ -69,6 +69,11 @@ class Parts:
         pairs = pairs.select(key=pl.nth(0).cast(pl.String), text=pl.nth(1).cast(pl.String), override=override)
         self._texts[what].append(pairs.filter(pl.col("key") != "", pl.col("text") != "").unique())
 
+    def described(self, what: str) -> dict[str, str]:
+        """For each id that `describe` took, its first text in sorted order."""
+        rows = sorted(row[:2] for frame in self._texts[what] for row in frame.iter_rows())
+        return dict(reversed(rows))
+
     def add_candidates(self, relation: str, entities: Sequence[str]) -> None:
         code = self._relations.codes(pl.Series([relation]))[0]
         self._candidates.append((code, self._entities.codes(pl.Series(entities, dtype=pl.String))))

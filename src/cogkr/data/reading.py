@@ -59,6 +59,13 @@ def read_names(path: PathLike, encoding: str | None = None) -> list[str]:
     return names
 
 
+def read_descriptions(source: Any, encoding: str | None = None) -> dict[str, str]:
+    """Ids with their descriptions, from a table or a mapping. The ids need be in no fact."""
+    parts = Parts()
+    _read_side(source, "descriptions", Options(encoding=encoding), parts)
+    return parts.described("descriptions")
+
+
 def _options(given: dict[str, Any]) -> Options:
     known = [field.name for field in fields(Options)]
     if unknown := given.keys() - known:

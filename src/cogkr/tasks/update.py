@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from cogkr.data.dataset import Dataset, no_facts
 from cogkr.errors import CogKRError
-from cogkr.graph import Graph
+from cogkr.graph import Catalog, Graph
 from cogkr.tasks.names import Fact, Finder, translated
 from cogkr.tasks.trained import Trained
 
 
-def update(trained: Trained, add: Dataset | None, remove: Iterable[Fact] | None) -> Trained:
+def update(
+    trained: Trained, add: Dataset | None, remove: Iterable[Fact] | None, describe: Mapping[str, str]
+) -> Trained:
     """Remove, then add. The counts go into the result's `training["update"]`."""
-    if add is None and remove is None:
-        raise CogKRError("there is nothing to change; give --add or --remove")
+    if add is None and remove is None and not describe:
+        raise CogKRError("there is nothing to change; give --add, --remove or --describe")
     catalog, graph, finder = trained.catalog, trained.graph, Finder(trained.catalog)
     unwanted = np.array([finder.fact(fact) for fact in remove or ()], np.int64).reshape(-1, 3)
     places = graph.find(np.unique(unwanted, axis=0))
@@ -31,6 +33,8 @@ def update(trained: Trained, add: Dataset | None, remove: Iterable[Fact] | None)
                 "leave its facts out, or train again with them"
             )
         catalog = replace(add.catalog, relations=catalog.relations)
+    if describe:
+        catalog = catalog.merged(Catalog(sorted(describe), [], descriptions=describe))
     changed = Graph(np.concatenate([kept, new]), len(catalog.entities), graph.num_relations)
     if not len(changed):
         raise CogKRError("this would remove every fact of the graph")

@@ -93,11 +93,12 @@ class ProjE(Embedder):
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
-        self.for_tails, self.for_relations = (nn.Parameter(torch.randn(3, self.width)) for _ in range(2))
+        spread = torch.tensor([[1], [1], [0.1]])
+        self.for_tails, self.for_relations = (nn.Parameter(torch.randn(3, self.width) * spread) for _ in range(2))
         self.bias = nn.Parameter(torch.zeros(1))
 
     def _combined(self, weights: Tensor, first: Tensor, second: Tensor) -> Tensor:
-        combined = torch.tanh(weights[0] * first + weights[1] * second + 0.1 * weights[2])
+        combined = torch.tanh(weights[0] * first + weights[1] * second + weights[2])
         return nn.functional.dropout(combined, self.config.dropout, self.training)
 
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
