@@ -229,7 +229,7 @@ def test_rgcn_encodes_as_pykeen_does(peer):
     with torch.no_grad():
         theirs.relation_representations.base._embeddings.weight[:] = torch.stack(bases).flatten(1)
         theirs.relation_representations.weight._embeddings.weight[:] = model.coefficients
-    x, ids = model.entities.weight.relu(), (edges.target, edges.source, edges.relation)
+    x, ids = model.entities.weight.relu(), (edges.source, edges.target, edges.relation)
     shares = torch.from_numpy(1 / GRAPH.degree[edges.source]).float()
     messages = theirs(x, *(torch.from_numpy(part).long() for part in ids), edge_weights=shares)
     torch.testing.assert_close(model.encode(GRAPH, np.arange(5)), x @ own + messages + model.layer.bias)

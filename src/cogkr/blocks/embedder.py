@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from cogkr.blocks.candidates import Candidates, Own, Shared
+from cogkr.blocks.folds import Folds
 from cogkr.blocks.gradient import Embedding, GradientStage, precomputed, training_dtype
 from cogkr.blocks.losses import LOSSES, SAMPLERS, Rivals, contrast
 from cogkr.blocks.paths import linking_paths
@@ -21,7 +22,7 @@ from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
-from cogkr.graph import Graph
+from cogkr.graph import Catalog, Graph
 from cogkr.kernels.bilinear import cubed_norm
 from cogkr.kernels.simd import WIDE
 
@@ -127,6 +128,9 @@ class Embedder(Model):
 
     def knows(self, entities: np.ndarray) -> np.ndarray:
         return entities < self.num_entities
+
+    def auditors(self, catalog: Catalog) -> list[Model]:
+        return [Folds(self, catalog)]
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [Contrasting(self, data)]

@@ -70,9 +70,9 @@ class Model(torch.nn.Module, ABC):
         """Whether it can answer about each entity. A method that needs a trained vector cannot for a new one."""
         return np.ones(len(entities), bool)
 
-    def auditor(self) -> Model:
-        """The part of this model to judge training facts with: one that does not know them by heart."""
-        return self
+    def auditors(self, catalog: Catalog) -> list[Model]:
+        """What to judge training facts with, the best judge first: models that do not know those facts by heart."""
+        return [self]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of everything that was learned."""
@@ -81,3 +81,10 @@ class Model(torch.nn.Module, ABC):
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
         self.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
+
+
+def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int = 0) -> Model:
+    """A new model, whose initial weights follow from `seed`. The caller's random state is left as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return kind(config, num_entities, num_relations)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
@@ -23,16 +24,16 @@ _SINGLE = 0.1  # a relation whose entities have a second answer less often than 
 
 class _Judge:
     def __init__(self, trained: Trained) -> None:
-        self.graph, self.model = trained.graph, trained.model.auditor()
+        self.graph, self.models = trained.graph, trained.model.auditors(trained.catalog)
         self.habits = [Habits.of(self.graph, backwards) for backwards in (False, True)]
         self.counts = relation_counts(self.graph)
 
     def features(self, facts: np.ndarray) -> np.ndarray:
         """The same for a stored fact as for one that the graph never had."""
         stored, sides = self.graph.find(facts) >= 0, []
-        for backwards, habits in zip((False, True), self.habits, strict=True):
+        for model, (backwards, habits) in product(self.models, zip((False, True), self.habits, strict=True)):
             answers, own = facts[:, 2 * (not backwards)], np.empty((len(facts), COUNT))
-            for contest, rows in contests(self.model, self.graph, habits, facts, backwards):
+            for contest, rows in contests(model, self.graph, habits, facts, backwards):
                 own[rows] = contest.features(answers[rows])
             uses = self.counts[answers, 2 * facts[:, 1] + (not backwards)] - stored
             sides += [own, np.clip(np.log1p(uses)[:, None], _USES[:-1], _USES[1:]) - _USES[:-1]]
@@ -53,7 +54,7 @@ class _Judge:
 
     def verdict(self, fact: np.ndarray) -> tuple[str | None, np.ndarray | None]:
         """What a stored fact conflicts with, and a likelier fact that keeps one of its ends."""
-        sides = [next(contests(self.model, self.graph, self.habits[b], fact[None], bool(b)))[0] for b in (0, 1)]
+        sides = [next(contests(self.models[0], self.graph, self.habits[b], fact[None], bool(b)))[0] for b in (0, 1)]
         replacements = [self._replacement(fact, contest, place) for contest, place in zip(sides, (2, 0), strict=True)]
         suggestion = max(replacements, key=lambda pair: pair[0])[1]
         for contest, habits in zip(sides, self.habits, strict=True):
@@ -90,8 +91,9 @@ def audit(trained: Trained, k: int, relations: list[str], on_progress: Callable[
     true, false = facts[:_SAMPLE], judge.corrupted(rng.choice(facts, min(_SAMPLE, 4 * len(facts))), rng)
     examples = np.concatenate([true, false])
     features, truth = judge.features(examples), np.arange(len(examples)) < len(true)
-    default = np.tile(np.pad(DEFAULT_WEIGHTS / 2, (0, len(_USES) - 1)), 2)
-    rising = np.tile(np.arange(len(default) // 2) < RISING, 2)
+    sides = 2 * len(judge.models)
+    default = np.tile(np.pad(DEFAULT_WEIGHTS / sides, (0, len(_USES) - 1)), sides)
+    rising = np.tile(np.arange(len(default) // sides) < RISING, sides)
     importance = np.where(truth, 1, len(true) / max(len(false), 1))
     fit = fit_logistic(features, examples[:, 1], truth, importance, graph.num_relations, default, rising)
 

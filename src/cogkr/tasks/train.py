@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cogkr.core.calibration import Calibration
-from cogkr.core.model import Model
+from cogkr.core.model import Model, build
 from cogkr.core.settings import parse_settings
 from cogkr.core.stage import TrainingSet
 from cogkr.core.trainer import DEFAULT_CAP, Checkpoint, Progress, StageRecord, Trainer
@@ -23,7 +23,7 @@ from cogkr.tasks import text
 from cogkr.tasks.calibrate import calibrate
 from cogkr.tasks.checkpoints import Destination
 from cogkr.tasks.holdout import Holdout, hold_out
-from cogkr.tasks.trained import Trained, build
+from cogkr.tasks.trained import Trained
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from cogkr.core import modelfile
 from cogkr.core.calibration import Calibration
 from cogkr.core.features import COUNT, Habits
-from cogkr.core.model import Model
+from cogkr.core.model import Model, build
 from cogkr.core.trainer import Checkpoint
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
@@ -39,13 +38,6 @@ class Trained:
 
     def has_learned(self, facts: np.ndarray) -> np.ndarray:
         return Graph(self.learned, self.model.num_entities, self.model.num_relations).find(facts) >= 0
-
-
-def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int = 0) -> Model:
-    """A new model, whose initial weights follow from `seed`. The caller's random state is left as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return kind(config, num_entities, num_relations)
 
 
 def save(trained: Trained, path: Path, checkpoint: Checkpoint | None = None) -> None:

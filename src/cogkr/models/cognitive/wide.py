@@ -101,11 +101,14 @@ class Wide(Model):
         """Deep in a sparse graph, and complete in a tiny one. More time buys a wider search."""
         graph, growth = data.graph, float(np.clip(np.sqrt(seconds / _AMPLE_SECONDS), 1, 3))
         if data.sparse:
-            return {"hops": 6, "nodes": int(250 * growth), "edges": int(1500 * growth), "widen": 2.0, "dropout": 0.02}
-        if graph.num_entities <= _TINY:
-            return {"hops": 3, "nodes": _TINY, "edges": int(20_000 * growth), "neighbours": _TINY}
-        dropout = 0.1 if len(graph) < _LARGE else 0.05
-        return {"nodes": int(64 * growth), "edges": int(4000 * growth), "dropout": dropout}
+            search = {"hops": 6, "nodes": int(250 * growth), "edges": int(1500 * growth), "widen": 2.0}
+        elif graph.num_entities <= _TINY:
+            search = {"hops": 3, "nodes": _TINY, "edges": int(20_000 * growth), "neighbours": _TINY}
+        else:
+            search = {"nodes": int(64 * growth), "edges": int(4000 * growth)}
+        usual = 0.02 if data.sparse else 0.1 if len(graph) < _LARGE or graph.num_entities <= _TINY else 0.05
+        scarcity = min(1.2 * (graph.num_relations / len(graph)) ** 0.5, 0.3)  # a relation with few facts is soon overfitted
+        return search | {"dropout": round(max(usual, scarcity), 3)}
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [_Training(self, data)]

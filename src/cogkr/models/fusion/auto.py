@@ -16,6 +16,7 @@ from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
+from cogkr.graph import Catalog
 from cogkr.graph.graph import Graph, ragged_range
 from cogkr.models.cognitive.wide import Wide
 from cogkr.models.embedding.bilinear import ComplEx
@@ -131,8 +132,8 @@ class Auto(Model):
         self._scored = {_key(graph, query): opinions} if len(query) == 1 else {}
         return DenseScores(self.mixer.combine(opinions))
 
-    def auditor(self) -> Model:
-        return self.reasoner
+    def auditors(self, catalog: Catalog) -> list[Model]:
+        return [self.reasoner, *self.prior.auditors(catalog)]
 
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
         return self.reasoner.searched(graph, query)
