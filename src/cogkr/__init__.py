@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from cogkr.api import Reasoner, demo, load, rules, train
     from cogkr.data import Dataset, inspect, read, split
     from cogkr.data import write as convert
+    from cogkr.experiments import compare, tune
     from cogkr.tasks.methods import methods
 
 __version__ = "0.1.0"
@@ -16,6 +17,7 @@ __all__ = [
     "CogKRError",
     "Dataset",
     "Reasoner",
+    "compare",
     "convert",
     "demo",
     "inspect",
@@ -25,8 +27,10 @@ __all__ = [
     "rules",
     "split",
     "train",
+    "tune",
 ]
 _HOMES = {"methods": "tasks.methods", **dict.fromkeys(("Dataset", "convert", "inspect", "read", "split"), "data")}
+_HOMES |= dict.fromkeys(("compare", "tune"), "experiments")
 
 
 def __getattr__(name: str) -> Any:

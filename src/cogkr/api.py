@@ -17,7 +17,19 @@ from cogkr.data.dataset import Dataset
 from cogkr.data.files import PathLike
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
-from cogkr.tasks import audit, complete, conjunction, episodes, evaluate, explain, predict, trained, update
+from cogkr.tasks import (
+    audit,
+    complete,
+    conjunction,
+    episodes,
+    evaluate,
+    explain,
+    export,
+    predict,
+    protocols,
+    trained,
+    update,
+)
 from cogkr.tasks import demo as archipelago
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.calibrate import recalibrate
@@ -125,6 +137,7 @@ class Reasoner:
         self,
         data: Any,
         *,
+        task: str = "entity",
         split: str = "test",
         direction: str | None = None,
         graph: Any = None,
@@ -133,13 +146,18 @@ class Reasoner:
         relations: Names = (),
         examples: int | None = None,
         all_entities: bool = False,
-    ) -> evaluate.Evaluation:
+    ) -> Record:
         """Rank the facts of a split that the model was not trained on. `graph` replaces the stored facts.
 
         With `examples`, or on one-shot data, each relation is shown by that many of its facts, and the rest are ranked.
+        `task` may be "relation", to rank relations, or "triple", to tell true facts from false ones.
         """
         dataset, other = _dataset(data), None if graph is None else _dataset(graph)
         with _LOCK:
+            if task != "entity":
+                if direction or examples is not None or all_entities:
+                    raise CogKRError("--direction, --examples and --all-entities go with --task entity alone")
+                return protocols.evaluate(self._state, dataset, task, split, other, raw, listed(by), listed(relations))
             if examples is not None or split in dataset.tasks:
                 if other is not None or listed(by):
                     raise CogKRError(
@@ -158,13 +176,14 @@ class Reasoner:
         relations: Names = (),
         questions: int | None = None,
         mirrors: bool = False,
+        consistent: bool = False,
         explain: bool = False,
         journal: PathLike | None = None,
         resume: bool = False,
         on_progress: OnCount | None = None,
     ) -> Table:
         """The `k` likeliest facts that the graph lacks. A `journal` file lets a stopped run `resume`."""
-        request = complete.Request(k, tuple(listed(relations)), questions, mirrors)
+        request = complete.Request(k, tuple(listed(relations)), questions, mirrors, consistent)
         with _LOCK:
             return complete.complete(
                 self._state, request, explain, None if journal is None else _path(journal), resume, on_progress
@@ -194,6 +213,11 @@ class Reasoner:
         """The same model, with its probabilities fitted again on the validation facts of `data`."""
         with _LOCK:
             return Reasoner(recalibrate(self._state, _dataset(data), use_false_facts))
+
+    def export(self, folder: PathLike, *, format: str = "npy") -> Table:
+        """Write the embeddings with their names: as "npy" arrays, or as "tsv", "csv", "jsonl" or "parquet" tables."""
+        with _LOCK:
+            return export.export(self._state, _path(folder), format)
 
     def save(self, path: PathLike) -> None:
         """Write one self-contained file, atomically. It may replace a model, but no other file."""
@@ -258,14 +282,23 @@ def rules(
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     target: Names = (),
+    context: bool = False,
+    given: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Table:
-    """Mine rules from the training facts: the `k` most confident are returned, and `output` gets them all."""
+    """Mine rules from the training facts: the `k` most confident are returned, and `output` gets them all.
+
+    With `context`, they are rules that hold in one context and not elsewhere. A type or an entity that is `given`,
+    such as "X=Company", asks for the rules that hold for it.
+    """
     from cogkr.tasks.mine import mine
+    from cogkr.tasks.mine_contexts import mine_contexts
 
     check_limits(steps, seed)
     seconds = parse_seconds(time) if time is not None else None if steps else _MINING_SECONDS
     path = None if output is None else _path(output)
+    if context or given:
+        return mine_contexts(_dataset(data), path, k, (seconds, steps), settings or {}, listed(target), given)
     return mine(_dataset(data), path, k, (seconds, steps), seed, settings or {}, listed(target), on_progress)
 
 

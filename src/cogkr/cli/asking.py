@@ -24,6 +24,9 @@ BarRelation = Annotated[list[str] | None, typer.Option(metavar="REL", help="Keep
 def evaluate(
     model: ModelFile,
     data: Data,
+    task: Annotated[
+        str, typer.Option(metavar="entity|relation|triple", help="Rank entities, rank relations, or classify facts.")
+    ] = "entity",
     split: Annotated[str, typer.Option(metavar="NAME", help="test, valid, or valid,test for both.")] = "test",
     direction: Annotated[str | None, typer.Option(metavar="both|tail|head", help="Which end to predict.")] = None,
     graph: Annotated[str | None, typer.Option(metavar="FILE", help="Reason over these facts instead.")] = None,
@@ -39,6 +42,7 @@ def evaluate(
     """Rank held-out facts, beside a popularity baseline."""
     result = cogkr.load(model).evaluate(
         read(data, reading),
+        task=task,
         split=split,
         direction=direction,
         graph=None if graph is None else read([graph], reading),

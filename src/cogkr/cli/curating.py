@@ -22,6 +22,9 @@ def complete(
     relation: Relations = None,
     questions: Annotated[int | None, typer.Option(metavar="N", help="How many (head, relation) pairs to try.")] = None,
     mirrors: Annotated[bool, typer.Option("--mirrors", help="Also list mirrors of stored facts.")] = False,
+    consistent: Annotated[
+        bool, typer.Option("--consistent", help="Keep to the graph's types, single answers and implications.")
+    ] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Give each fact's reasons.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a stopped run that had the same -o.")] = False,
     output: Output = None,
@@ -35,6 +38,7 @@ def complete(
         relations=relation or (),
         questions=questions,
         mirrors=mirrors,
+        consistent=consistent,
         explain=explain,
         journal=f"{output}.resume" if output else None,
         resume=resume,

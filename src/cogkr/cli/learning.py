@@ -28,7 +28,7 @@ Targets = Annotated[list[str] | None, typer.Option(metavar="REL", help="Spend th
 Sampled = Annotated[bool, typer.Option("--sampled-negatives", help="Fit probabilities without the known-false facts.")]
 
 
-def _settings(pairs: list[str] | None) -> dict[str, str]:
+def settings_of(pairs: list[str] | None) -> dict[str, str]:
     for pair in pairs or ():
         if "=" not in pair:
             raise CogKRError(f"--set takes KEY=VALUE, not {pair!r}")
@@ -97,7 +97,7 @@ def train(
         time=time,
         steps=steps,
         seed=seed,
-        settings=_settings(settings),
+        settings=settings_of(settings),
         resume=resume,
         target=target or (),
         rules=rules,
@@ -172,6 +172,10 @@ def rules(
     seed: Annotated[int, typer.Option(metavar="N")] = 0,
     settings: Settings = None,
     target: Targets = None,
+    context: Annotated[bool, typer.Option("--context", help="Find rules that hold only in some context.")] = False,
+    given: Annotated[
+        str | None, typer.Option(metavar="[X=|Y=]NAME", help="Find the rules that hold for this type or entity.")
+    ] = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -184,8 +188,10 @@ def rules(
         time=time,
         steps=steps,
         seed=seed,
-        settings=_settings(settings),
+        settings=settings_of(settings),
         target=target or (),
+        context=context,
+        given=given,
         on_progress=Meter(),
     )
     print_json({"rules": found}) if as_json else print(found)

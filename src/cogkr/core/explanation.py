@@ -21,6 +21,12 @@ class Rule:
     groundings: int
     confidence: float
 
+    @staticmethod
+    def between(premise: int, consequence: int, support: int, groundings: int, confidence: float) -> Rule:
+        """The rule that one directed relation implies another."""
+        body = (premise >> 1, "Y", "X") if (premise ^ consequence) & 1 else (premise >> 1, "X", "Y")
+        return Rule((consequence >> 1, "X", "Y"), (body,), support, groundings, confidence)
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -30,6 +30,8 @@ class Model(torch.nn.Module, ABC):
     """A frozen dataclass of bool, int, float and str settings, each with a default."""
     by_example: ClassVar[bool] = False
     """Whether it knows a query's relation only by a few of its stored facts. That relation may then be a new one."""
+    learns_relations: ClassVar[bool] = False
+    """Whether `score_relations` is a scorer that was trained for the job. `predict` then picks relations by it."""
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
         super().__init__()
@@ -41,6 +43,11 @@ class Model(torch.nn.Module, ABC):
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         """The settings that follow from the graph's statistics and the time budget."""
         return {}
+
+    @classmethod
+    def configured(cls, data: TrainingSet, seconds: float, settings: Mapping[str, Any]) -> Any:
+        """The user's `settings` over the `defaults`. For a method whose defaults depend on those settings."""
+        return cls.Config(**{**cls.defaults(data, seconds), **settings})
 
     def about(self, catalog: Catalog) -> Model:
         """These weights, for the entities of `catalog`. Training and scoring always go through this.
@@ -62,6 +69,21 @@ class Model(torch.nn.Module, ABC):
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         """The evidence for one answer to a query of one row."""
 
+    def score_relations(self, graph: Graph, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+        """A score for each stored relation as the link from a head to its tail: float32 [pairs, relations].
+
+        By default it is the tail's score in the query (head, relation, ?), which takes a query for every relation.
+        """
+        from cogkr.core.ranking import score_triples
+
+        relations = 2 * np.arange(graph.num_relations)
+        triples = np.stack(np.broadcast_arrays(heads[:, None], relations, tails[:, None]), 2)
+        return score_triples(self, graph, triples.reshape(-1, 3)).reshape(len(heads), -1)
+
+    def embeddings(self) -> dict[str, np.ndarray]:
+        """The learned vectors, a row for each name: any of "entity", "relation" and "inverse_relation"."""
+        return {}
+
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray] | None:
         """The nodes of each row's cognitive graph, as distinct (rows, entities). None for a method that has none."""
         return None
@@ -81,3 +103,9 @@ class Model(torch.nn.Module, ABC):
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
         self.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
+
+
+def named_vectors(entities: torch.Tensor, relations: torch.Tensor) -> dict[str, np.ndarray]:
+    """What `Model.embeddings` gives, from a row for each entity and a row for each directed relation."""
+    tables = {"entity": entities, "relation": relations[::2], "inverse_relation": relations[1::2]}
+    return {kind: table.detach().flatten(1).numpy() for kind, table in tables.items()}

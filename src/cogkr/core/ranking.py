@@ -14,6 +14,7 @@ from cogkr.graph import Graph
 
 _MAX_BATCH = 256
 _MAX_CELLS = 1 << 23
+_DIVERGED = "the model gave a NaN score: its training diverged; train it again with a lower learning_rate"
 
 
 def checked_scores(model: Model, graph: Graph, query: Query) -> Scores:
@@ -21,7 +22,15 @@ def checked_scores(model: Model, graph: Graph, query: Query) -> Scores:
     query.check(graph)
     scores = model.score(graph, query)
     if scores.has_nan():
-        raise CogKRError("the model gave a NaN score: its training diverged; train it again with a lower learning_rate")
+        raise CogKRError(_DIVERGED)
+    return scores
+
+
+def checked_relation_scores(model: Model, graph: Graph, pairs: np.ndarray) -> np.ndarray:
+    """`model.score_relations` for (head, tail) pairs [n, 2], with NaN refused."""
+    scores = model.score_relations(graph, *np.array(pairs.T, np.int64, order="C"))
+    if np.isnan(scores).any():
+        raise CogKRError(_DIVERGED)
     return scores
 
 
@@ -53,27 +62,48 @@ def rank_answers(
 
     The row's other answers in `known` are left out; without `known`, ranks are raw.
     """
+    return _raw_and_filtered(scores, query, rows, answers, known, allowed)[1]
+
+
+def _raw_and_filtered(
+    scores: Scores, query: Query, rows: np.ndarray, answers: np.ndarray, known: Graph | None, allowed: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     own = scores.at(rows, answers)
     above, level = scores.compare(rows, own, allowed)
     ranks = 1 + above + (level - (1 if allowed is None else allowed[answers])) / 2
-    if known is not None:
-        which, places = known.answers(query.heads[rows], query.relations[rows])
-        others = known.edges.target[places]
-        rivals = (others != answers[which]) & (True if allowed is None else allowed[others])
-        which, values = which[rivals], scores.at(rows[which[rivals]], others[rivals])
-        ranks -= np.bincount(which, (values > own[which]) + (values == own[which]) / 2, len(rows))
-    return ranks
+    if known is None:
+        return ranks, ranks
+    which, places = known.answers(query.heads[rows], query.relations[rows])
+    others = known.edges.target[places]
+    rivals = (others != answers[which]) & (True if allowed is None else allowed[others])
+    which, values = which[rivals], scores.at(rows[which[rivals]], others[rivals])
+    return ranks, ranks - np.bincount(which, (values > own[which]) + (values == own[which]) / 2, len(rows))
 
 
 def rank_triples(
     model: Model, graph: Graph, triples: np.ndarray, known: Graph | None, allowed: np.ndarray | None = None
 ) -> np.ndarray:
     """The rank of each directed triple's target when `model` reasons over `graph`. Filtering follows scoring."""
-    ranks = np.empty(len(triples))
+    return rank_both_ways(model, graph, triples, known, allowed)[1]
+
+
+def rank_both_ways(
+    model: Model, graph: Graph, triples: np.ndarray, known: Graph | None, allowed: np.ndarray | None = None
+) -> np.ndarray:
+    """The raw ranks, and those of `rank_triples`, from one scoring: [2, triples]."""
+    ranks = np.empty((2, len(triples)))
     for query, chosen, rows in batches(graph, triples):
         scores = checked_scores(model, graph, query)
-        ranks[chosen] = rank_answers(scores, query, rows, triples[chosen, 2], known, allowed)
+        ranks[:, chosen] = _raw_and_filtered(scores, query, rows, triples[chosen, 2], known, allowed)
     return ranks
+
+
+def score_triples(model: Model, graph: Graph, triples: np.ndarray) -> np.ndarray:
+    """The score of each directed triple's target: float32 [triples]."""
+    values = np.empty(len(triples), np.float32)
+    for query, chosen, rows in batches(graph, triples):
+        values[chosen] = checked_scores(model, graph, query).at(rows, triples[chosen, 2])
+    return values
 
 
 def metrics(ranks: np.ndarray) -> dict[str, float]:

@@ -24,12 +24,12 @@ _BLOCK = 8 << 20
 CELL_LINES = 200
 
 
-def require(module: str, extra: str) -> Any:
+def require(module: str, extra: str, user: str = "this format") -> Any:
     """Import a library that comes with an extra."""
     try:
         return import_module(module)
     except ImportError:
-        raise CogKRError(f"this format needs {module}; install it with: pip install 'cogkr[{extra}]'") from None
+        raise CogKRError(f"{user} needs {module}; install it with: pip install 'cogkr[{extra}]'") from None
 
 
 def uncompressed(path: PathLike) -> Path:

@@ -21,6 +21,7 @@ METHODS = {
     "cogkr": Method("cognitive.cogkr:CogKR", "CogKR as published: System 1 expands a subgraph, System 2 reasons on it"),
     "cogkr-oneshot": Method("cognitive.oneshot:OneShotCogKR", "CogKR for relations that are shown by examples"),
     "gmatching": Method("oneshot.gmatching:GMatching", "Matches a pair against examples by their neighbourhoods"),
+    "ilp": Method("ilp.model:ILP", "A base model's answers, kept to type, at-most-one and implication constraints"),
     "rules": Method("rules.model:Rules", "Sampled path rules, with and without constants"),
     "transe": Method("embedding.translation:TransE", "A relation is a translation"),
     "transh": Method("embedding.translation:TransH", "A translation within each relation's hyperplane"),

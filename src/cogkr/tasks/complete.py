@@ -18,6 +18,7 @@ from cogkr.data import files
 from cogkr.data.twins import twin_relations
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
+from cogkr.tasks.consistency import consistent, pool_size
 from cogkr.tasks.explain import reasons
 from cogkr.tasks.names import fact_ids, fact_labels
 from cogkr.tasks.results import Table, check_count
@@ -37,6 +38,7 @@ class Request:
     relations: tuple[str, ...]
     questions: int | None
     mirrors: bool
+    consistent: bool = False
 
 
 class _Found(NamedTuple):
@@ -61,7 +63,8 @@ def complete(
     questions = int(np.clip(len(graph) // 2, 20_000, 1_000_000)) if request.questions is None else request.questions
     if questions < 1:
         raise CogKRError(f"--questions must be at least 1, not {questions}")
-    request = replace(request, questions=questions)
+    k = request.k
+    request = replace(request, questions=questions, k=pool_size(k) if request.consistent else k)
     relations = np.unique([catalog.relation(name) for name in request.relations] or range(graph.num_relations))
     slots = plausible_slots(graph, trained.calibration.habits, relations, questions)
     job = hashlib.sha256(repr(request).encode() + graph.facts.tobytes() + trained.calibration.weights.tobytes())
@@ -84,6 +87,9 @@ def complete(
         raise
     if not request.mirrors and any(twin.relation in relations for twin in twin_relations(graph)):
         log.info("Facts that only mirror or repeat a stored one are left out; --mirrors lists them too.")
+    if request.consistent:
+        kept = consistent(trained, found.facts, found.probabilities, k)
+        found = _Found(found.done, found.facts[kept], found.probabilities[kept])
 
     rows = []
     for fact, probability in zip(found.facts.tolist(), found.probabilities.tolist(), strict=True):

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from cogkr.core.calibration import classification
 from cogkr.core.evaluation import FAR, distances, popularity_ranks, search_reach
-from cogkr.core.ranking import metrics, rank_triples
+from cogkr.core.ranking import metrics, rank_both_ways, rank_triples
 from cogkr.data.dataset import SPLITS, Dataset, no_facts
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
-from cogkr.graph.graph import directed
+from cogkr.graph.graph import directed, stored
 from cogkr.tasks import text
 from cogkr.tasks.names import Names, listed, translated
 from cogkr.tasks.results import Record, Table
 from cogkr.tasks.trained import Trained
 
-_SHOWN = ("mrr", "hits@1", "hits@3", "hits@5", "hits@10", "mean_rank")
+SHOWN = ("mrr", "hits@1", "hits@3", "hits@5", "hits@10", "mean_rank")
+BREAKDOWNS = ("relation", "distance")
 DIRECTIONS = {"both": "heads and tails", "tail": "tails", "head": "heads"}
 
 
@@ -28,15 +30,18 @@ class Evaluation(Record):
 
     def __repr__(self) -> str:
         rows = {self.model: self, "popularity": self.popularity}
+        if self.filtered and "raw" in self:
+            rows[f"{self.model}, raw"] = self.raw
+        asked, among = (DIRECTIONS[self.direction], "entities") if "direction" in self else ("relations",) * 2
         lines = [
-            f"{'Filtered' if self.filtered else 'Raw'} ranking of the {DIRECTIONS[self.direction]} of "
-            f"{self.facts:,} {self.split} facts, among {self.candidates:,} entities",
+            f"{'Filtered' if self.filtered else 'Raw'} ranking of the {asked} of "
+            f"{self.facts:,} {self.split} facts, among {self.candidates:,} {among}",
             "",
-            text.table({"": list(rows), **{key: [row[key] for row in rows.values()] for key in _SHOWN}}),
+            text.table({"": list(rows), **{key: [row[key] for row in rows.values()] for key in SHOWN}}),
             "",
             f"{self.queries:,} queries, {self.queries_per_second:,.0f} a second",
         ]
-        if reach := self.cognitive_graph:
+        if reach := self.get("cognitive_graph"):
             lines.append(f"Cognitive graphs: {reach['nodes']:,.0f} nodes, with the answer in {reach['recall']:.1%}")
         if "ece" in self:
             lines.append(
@@ -48,7 +53,7 @@ class Evaluation(Record):
 
 
 @dataclass(frozen=True)
-class _Setting:
+class Setting:
     """What is evaluated, on what. `facts` may hold relations that the model lacks; the graphs do not."""
 
     catalog: Catalog
@@ -73,8 +78,8 @@ def evaluate(
 ) -> Evaluation:
     breakdowns = listed(by)
     choose("--direction", [direction], tuple(DIRECTIONS))
-    choose("--by", breakdowns, ("relation", "distance"))
-    setting = _set_up(trained, data, split, graph, listed(relations))
+    choose("--by", breakdowns, BREAKDOWNS)
+    setting = set_up(trained, data, split, graph, listed(relations))
     model, over, allowed = trained.model.about(setting.catalog), setting.graph, setting.allowed
     known = None if raw else setting.known
     candidates = over.num_entities if allowed is None else int(allowed.sum())
@@ -82,40 +87,50 @@ def evaluate(
     triples = directed(setting.facts, direction)
     askable = triples[:, 1] < 2 * over.num_relations
     asked = triples[askable]
-    ranks, baseline = np.full((2, len(triples)), (1 + candidates) / 2)  # for a new relation, all candidates tie
+    raw_ranks, ranks, baseline = np.full((3, len(triples)), (1 + candidates) / 2)  # for a new relation, all tie
     rank_triples(model, over, asked[:1], known, allowed)  # off the clock, as it may compile kernels
     started = time.perf_counter()
-    ranks[askable] = rank_triples(model, over, asked, known, allowed)
+    raw_ranks[askable], ranks[askable] = rank_both_ways(model, over, asked, known, allowed)
     seconds = time.perf_counter() - started
     baseline[askable] = popularity_ranks(over, asked, known, allowed)
 
     result = Evaluation(metrics(ranks), queries_per_second=len(asked) / seconds, model=model.name)
     result.update(split=setting.split, direction=direction, filtered=not raw, candidates=candidates)
-    result.update(facts=len(setting.facts), **setting.counts, notes=_notes(setting.counts))
-    result.update(popularity=metrics(baseline), cognitive_graph=search_reach(model, over, asked))
+    result.update(facts=len(setting.facts), **setting.counts, notes=notes_on(setting.counts))
+    result.update(
+        raw=metrics(raw_ranks), popularity=metrics(baseline), cognitive_graph=search_reach(model, over, asked)
+    )
     if len(setting.false_facts):
         true = setting.facts[setting.facts[:, 1] < over.num_relations]
         both = trained.calibration.of_facts(model, over, np.concatenate([true, setting.false_facts]))
         result.update(classification(both[: len(true)], both[len(true) :]), false_facts=len(setting.false_facts))
         result["calibration"] = trained.calibration.summary
 
-    def groups(keys: np.ndarray) -> dict[int, dict[str, float]]:
-        members = {int(key): keys == key for key in np.unique(keys)}
-        return {key: {**metrics(ranks[m]), "popularity_mrr": metrics(baseline[m])["mrr"]} for key, m in members.items()}
+    result.update(broken_down(breakdowns, setting, stored(triples), beside_popularity(ranks, baseline)))
+    return result
 
+
+def beside_popularity(ranks: np.ndarray, baseline: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
+    return lambda members: {**metrics(ranks[members]), "popularity_mrr": metrics(baseline[members])["mrr"]}
+
+
+def broken_down(
+    breakdowns: list[str], setting: Setting, facts: np.ndarray, measure: Callable[[np.ndarray], dict[str, float]]
+) -> dict[str, Table]:
+    """`by_relation` and `by_distance`, as asked for. `measure` gives the metrics of a mask over `facts`."""
+
+    def table(keys: np.ndarray, name: Callable[[int], dict[str, str]]) -> Table:
+        return Table.of([{**name(key), **measure(keys == key)} for key in np.unique(keys).tolist()])
+
+    names, tables = setting.catalog, {}
     if "relation" in breakdowns:
-        names = setting.catalog
-        rows = groups(triples[:, 1] >> 1).items()
-        result["by_relation"] = Table.of(
-            [
-                {"relation": names.relations[key], "relation_label": names.relation_label(key), **row}
-                for key, row in rows
-            ]
+        tables["by_relation"] = table(
+            facts[:, 1], lambda key: {"relation": names.relations[key], "relation_label": names.relation_label(key)}
         )
     if "distance" in breakdowns:
-        rows = groups(distances(over, triples[:, 0], triples[:, 2])).items()
-        result["by_distance"] = Table.of([{"distance": f"{key}{'+' * (key == FAR)}", **row} for key, row in rows])
-    return result
+        hops = distances(setting.graph, facts[:, 0], facts[:, 2])
+        tables["by_distance"] = table(hops, lambda key: {"distance": f"{key}{'+' * (key == FAR)}"})
+    return tables
 
 
 def choose(flag: str, given: list[str], choices: tuple[str, ...]) -> None:
@@ -136,7 +151,7 @@ def splits_of(data: Dataset, split: str) -> tuple[str, list[str]]:
     return split, wanted
 
 
-def _set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, relations: list[str]) -> _Setting:
+def set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, relations: list[str]) -> Setting:
     title, splits = splits_of(data, split)
     data = translated(data, trained.catalog)
     catalog, base, true = data.catalog, trained.graph.facts, [data.train, data.valid, data.test]
@@ -155,8 +170,8 @@ def _set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, 
     learned = trained.has_learned(facts)
     # Facts of every relation leave the graph, as one may be the inverse twin of a fact that is evaluated.
     graph = Graph(usable(base), *sizes)
-    stored = graph.find(facts[~learned])
-    graph = graph.without(stored[stored >= 0]) if (stored >= 0).any() else graph
+    places = graph.find(facts[~learned])
+    graph = graph.without(places[places >= 0]) if (places >= 0).any() else graph
     if relations:
         chosen = [catalog.relation(name) for name in relations]
         kept = np.isin(facts[:, 1], chosen)
@@ -177,18 +192,18 @@ def _set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, 
     counts = {
         "facts_with_unseen_entities": (graph.degree[facts[:, ::2]] == 0).any(1).sum(),
         "facts_with_unseen_relations": len(facts) - len(usable(facts)),
-        "facts_hidden": (stored >= 0).sum(),
+        "facts_hidden": (places >= 0).sum(),
         "facts_trained_on": learned.sum(),
         "graph_facts_ignored": len(base) - len(usable(base)),
     }
     known = Graph(usable(np.concatenate([base, *true])), *sizes)
-    return _Setting(catalog, title, facts, false, graph, known, allowed, {key: int(n) for key, n in counts.items()})
+    return Setting(catalog, title, facts, false, graph, known, allowed, {key: int(n) for key, n in counts.items()})
 
 
-def _notes(counts: dict[str, int]) -> list[str]:
+def notes_on(counts: dict[str, int], unaskable: str = "they count as a tie of all candidates") -> list[str]:
     wording = {
         "facts_with_unseen_entities": "have an entity with no fact in the graph; they count like the others",
-        "facts_with_unseen_relations": "have a relation that the model lacks; they count as a tie of all candidates",
+        "facts_with_unseen_relations": f"have a relation that the model lacks; {unaskable}",
         "facts_hidden": "were in the graph, and were taken out of it for this evaluation. Facts that `train` held "
         "out also guided its choices; `cogkr split` makes an independent test set",
         "facts_trained_on": "are left out, because the model was trained on them",

@@ -12,13 +12,23 @@ from cogkr.core.trainer import Progress, Trainer
 from cogkr.data import check_output, files
 from cogkr.data.dataset import Dataset
 from cogkr.errors import CogKRError
+from cogkr.graph import Graph
 from cogkr.models.rules.model import Rules
 from cogkr.models.rules.syntax import write_rules
 from cogkr.tasks.explain import rule_record
 from cogkr.tasks.results import Table
 
 _TABLE_ENDINGS = {".csv", ".tsv", ".jsonl", ".parquet"}
-_KEYS = ("confidence", "support", "groundings", "rule", "text")
+RULE_KEYS = ("confidence", "support", "groundings", "rule", "text")
+
+
+def graph_to_mine(data: Dataset, k: int | None) -> Graph:
+    if k is not None and k < 1:
+        raise CogKRError(f"-k must be at least 1, not {k}")
+    graph = data.graph("train")
+    if not len(graph):
+        raise CogKRError("the data has no training facts")
+    return graph
 
 
 def mine(
@@ -37,11 +47,7 @@ def mine(
         check_output(output, data.sources, facts=False)
     elif output:
         files.check_writable(output, data.sources)
-    if k is not None and k < 1:
-        raise CogKRError(f"-k must be at least 1, not {k}")
-    graph = data.graph("train")
-    if not len(graph):
-        raise CogKRError("the data has no training facts")
+    graph = graph_to_mine(data, k)
     training = TrainingSet(graph, targets=tuple(map(data.catalog.relation, targets)), seed=seed)
     config = Rules.Config(**Rules.defaults(training, limits[0] or 0) | parse_settings(Rules.Config, settings))
     model = Rules(config, graph.num_entities, graph.num_relations)
@@ -50,7 +56,7 @@ def mine(
     rules = [rule for rule in rules if not targets or rule.head[0] in training.targets]
 
     def table(limit: int | None) -> Table:
-        return Table(_KEYS, ([*rule_record(rule, data.catalog).values()] for rule in rules[:limit]))
+        return Table(RULE_KEYS, ([*rule_record(rule, data.catalog).values()] for rule in rules[:limit]))
 
     if output and tabular:
         table(None).save(output)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cogkr.core.features import Contest, best
 from cogkr.core.query import Query
-from cogkr.core.ranking import checked_scores
+from cogkr.core.ranking import checked_relation_scores, checked_scores
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 from cogkr.tasks.bars import Bars
@@ -47,6 +47,8 @@ def predict(
     if missing == 1:
         facts = completed(_relations(trained, types, candidates))
         facts = facts[trained.graph.find(facts) < 0]
+        if trained.model.learns_relations:
+            facts = completed(best(checked_relation_scores(trained.model, graph, given[None, ::2])[0], facts[:, 1], k))
     else:
         query = Query.of(given[[2 - missing]], 2 * given[[1]] + (missing == 0))
         allowed = ~barred

@@ -80,7 +80,8 @@ class Table(list[Record]):
     def _shown(self) -> dict[str, list[Any]]:
         """The columns, less those of labels that only repeat their ids."""
         columns = self.columns()
-        twins = {"label": "id", "rule": "text", **dict(zip(_SPREAD["labels"], _ROLES, strict=True))}
+        twins = {"label": "id", "rule": "text", "context": "context_text", "names": "file"}
+        twins |= dict(zip(_SPREAD["labels"], _ROLES, strict=True))
         return {name: values for name, values in columns.items() if values != columns.get(twins.get(name, ""))}
 
     def __repr__(self) -> str:

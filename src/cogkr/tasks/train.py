@@ -134,8 +134,8 @@ class Run:
                     "or the model was updated); leave out --resume to start afresh"
                 )
             return self.earlier.model
-        defaults = self.kind.defaults(holdout.training, self.request.seconds or DEFAULT_CAP)
-        config, sizes = self.kind.Config(**defaults | self.settings), (len(catalog.entities), len(catalog.relations))
+        config = self.kind.configured(holdout.training, self.request.seconds or DEFAULT_CAP, self.settings)
+        sizes = len(catalog.entities), len(catalog.relations)
         if not self.request.rules:
             return build(self.kind, config, *sizes, holdout.training.seed)
         from cogkr.models.rules.model import Rules

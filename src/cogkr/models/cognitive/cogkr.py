@@ -14,7 +14,7 @@ from cogkr.blocks.flow import Hop, trace
 from cogkr.blocks.gradient import Embedding, GradientStage, training_dtype
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
-from cogkr.core.model import Model
+from cogkr.core.model import Model, named_vectors
 from cogkr.core.query import Query
 from cogkr.core.scores import Scores, SparseScores
 from cogkr.core.stage import Stage, TrainingSet
@@ -95,6 +95,9 @@ class CogKR(Model):
         if not np.array_equal(arrays["pagerank"], self.pagerank.numpy()):
             self._edges.clear()
         super().restore(arrays)
+
+    def embeddings(self) -> dict[str, np.ndarray]:
+        return named_vectors(self.entities.weight, self.relations[:-1])
 
     def asked(self, graph: Graph, query: Query, rng: np.random.Generator | None) -> torch.Tensor:
         """The vector of each row's relation: [batch, embedding]."""

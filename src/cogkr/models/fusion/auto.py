@@ -134,6 +134,9 @@ class Auto(Model):
     def auditor(self) -> Model:
         return self.reasoner
 
+    def embeddings(self) -> dict[str, np.ndarray]:
+        return self.prior.embeddings()
+
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
         return self.reasoner.searched(graph, query)
 

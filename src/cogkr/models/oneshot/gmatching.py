@@ -12,7 +12,7 @@ from cogkr.blocks.gradient import Embedding, GradientStage
 from cogkr.blocks.paths import linking_paths
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
-from cogkr.core.model import Model
+from cogkr.core.model import Model, named_vectors
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
@@ -67,6 +67,9 @@ class GMatching(Model):
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [_Training(self, data)]
+
+    def embeddings(self) -> dict[str, np.ndarray]:
+        return named_vectors(self.entities.weight, self.relations)
 
     def encode(self, graph: Graph, query: Query, rows: np.ndarray, entities: np.ndarray) -> torch.Tensor:
         around = mean_neighbours(graph, query, rows, entities, self.config.context, (self.entities, self.relations))

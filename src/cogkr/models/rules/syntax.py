@@ -25,18 +25,20 @@ _UNQUOTED_ATOM = re.compile(r"\s*(\S+?)\)(?=\s*$|\s+<=|,\s)")
 
 def format_rule(rule: Rule, catalog: Catalog, labels: bool = False) -> str:
     """The rule alone, such as `r(X,Y) <= s(X,A), t(A,Y)`: by id, or by label for display."""
+    head, *body = (format_atom(atom, catalog, labels) for atom in (rule.head, *rule.body))
+    return f"{head} <= {', '.join(body)}".rstrip()
 
+
+def format_atom(atom: Atom, catalog: Catalog, labels: bool = False) -> str:
     def term(value: int | str) -> str:
         if isinstance(value, str):
             return value if _VARIABLE.fullmatch(value) else f"?{_quoted(value)}"
         name = catalog.label(value) if labels else catalog.entities[value]
         return _quoted(name, always=bool(_VARIABLE.fullmatch(name)) or name == _ITSELF)
 
-    def atom(relation: int, head: int | str, tail: int | str) -> str:
-        name = catalog.relation_label(relation) if labels else catalog.relations[relation]
-        return f"{_quoted(name)}({term(head)},{term(tail)})"
-
-    return f"{atom(*rule.head)} <= {', '.join(atom(*part) for part in rule.body)}".rstrip()
+    relation, head, tail = atom
+    name = catalog.relation_label(relation) if labels else catalog.relations[relation]
+    return f"{_quoted(name)}({term(head)},{term(tail)})"
 
 
 def write_rules(rules: Iterable[Rule], catalog: Catalog, path: str | os.PathLike[str]) -> None:

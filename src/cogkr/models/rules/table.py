@@ -126,12 +126,12 @@ class RuleTable:
             if constant == NONE:
                 path = [relation for relation in self.paths[body].tolist() if relation != NONE]
                 terms = ["X", *_INNER_VARIABLES[: len(path) - 1], "Y"]
-                atoms = [_atom(head, "X", "Y"), *map(_atom, path, terms, terms[1:])]
+                atoms = [directed_atom(head, "X", "Y"), *map(directed_atom, path, terms, terms[1:])]
             else:
                 variable = "XY"[head & 1]
-                atoms = [_atom(head, variable, variable if constant == ITSELF else constant)]
+                atoms = [directed_atom(head, variable, variable if constant == ITSELF else constant)]
                 if body != NONE:
-                    atoms.append(_atom(body, variable, "A" if end == NONE else end))
+                    atoms.append(directed_atom(body, variable, "A" if end == NONE else end))
             yield Rule(atoms[0], tuple(atoms[1:]), support, groundings, confidence)
 
 
@@ -150,7 +150,7 @@ def reversed_paths(paths: np.ndarray) -> np.ndarray:
     return np.where(places >= 0, np.take_along_axis(paths, places, 1) ^ 1, NONE)
 
 
-def _atom(relation: int, source: int | str, target: int | str) -> Atom:
+def directed_atom(relation: int, source: int | str, target: int | str) -> Atom:
     return (relation >> 1, target, source) if relation & 1 else (relation >> 1, source, target)
 
 

@@ -1,0 +1,44 @@
+"""The contexts in which a rule may hold: sets of entities that share a feature."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cogkr.graph import Catalog, Graph
+from cogkr.models.rules.table import NONE
+
+
+class Context(NamedTuple):
+    """The entities of a declared `type`, or those with an edge of a directed `relation`: to `value`, or to any."""
+
+    members: np.ndarray
+    type: str | None = None
+    relation: int = NONE
+    value: int = NONE
+
+
+def contexts_of(graph: Graph, catalog: Catalog, fewest: int) -> Iterator[Context]:
+    """Those with at least `fewest` members: declared types, then the others. The largest of each come first."""
+    typed: dict[str, set[int]] = {}
+    for name, kinds in catalog.types.items():
+        for kind in kinds if name in catalog.entity_index else ():
+            typed.setdefault(kind, set()).add(catalog.entity_index[name])
+    for kind in sorted(typed, key=lambda kind: (-len(typed[kind]), kind)):
+        if len(typed[kind]) >= fewest:
+            yield Context(np.array(sorted(typed[kind])), kind)
+
+    # Those with an edge to one value are the targets of one of its slots, and those with any edge own a slot.
+    edges = graph.edges
+    sources = edges.source
+    starts = np.flatnonzero(np.diff(sources, prepend=-1) | np.diff(edges.relation, prepend=-1))
+    relations, lengths = edges.relation[starts], np.diff(starts, append=len(sources))
+    sizes = np.concatenate([lengths, np.bincount(relations, minlength=2 * graph.num_relations)])
+    for place in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= fewest)].tolist():
+        if place < len(starts):
+            members = edges.target[starts[place] : starts[place] + lengths[place]]
+            yield Context(members, None, int(relations[place]) ^ 1, int(sources[starts[place]]))
+        else:
+            yield Context(sources[starts[relations == place - len(starts)]], None, place - len(starts))
