@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cogkr
+from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.ranking import checked_scores
 from cogkr.graph import Graph
@@ -29,6 +30,7 @@ BY_VECTORS = {
     "ntn": (200, SMALL),
     "dkrl": (200, SMALL),
     "rgcn": (200, SMALL),
+    "ilp": (200, {"base_settings": "width=32,batch_size=256"}),
 }
 # For each method: the steps that it needs for the planted graph, and settings that keep it small.
 RECIPES = {
@@ -128,6 +130,14 @@ def test_a_seed_with_steps_gives_the_same_model_twice(name, planted):
         return {**state.model.arrays(), "calibration": state.calibration.weights}
 
     np.testing.assert_equal(learned(7), learned(7))
+
+
+def test_scores_relations_as_it_scores_tails(case):
+    model, graph, query, answers = case
+    found = model.score_relations(graph, query.heads[:3], answers[:3])
+    assert found.shape == (3, graph.num_relations)
+    plain = Model.score_relations(model, graph, query.heads[:3], answers[:3])
+    assert np.allclose(found, plain, rtol=1e-3, atol=1e-3) != model.learns_relations
 
 
 def test_scores_new_entities_finitely(fitted):

@@ -127,7 +127,7 @@ def test_exported_names_stay_text(embedded, tmp_path):
     with open(tmp_path / "entity_embeddings.csv") as table:
         rows = {row[0]: row[2:] for row in csv.reader(table)}
     assert "=1+1" not in rows
-    vector = embedded._state.model.embeddings()["entity"][embedded.catalog.entity("=1+1")]
+    vector = embedded._state.model.embeddings(embedded._state.graph)["entity"][embedded.catalog.entity("=1+1")]
     np.testing.assert_array_equal(np.array(rows["'=1+1"], np.float32), vector)
 
 

@@ -17,7 +17,7 @@ from cogkr.blocks.losses import LOSSES, SAMPLERS, Rivals, contrast
 from cogkr.blocks.paths import linking_paths
 from cogkr.core.bounds import check_bounds, check_choices
 from cogkr.core.explanation import Explanation
-from cogkr.core.model import Model
+from cogkr.core.model import Model, named_vectors
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
@@ -159,6 +159,21 @@ class Embedder(Model):
         head, tail = (self.encode(graph, ends, query)[:, None] for ends in (triples[:, 0], triples[:, 2]))
         relation = self.relations(triples[:, 1])[:, None]
         return self.match(self.ask(head, relation), relation, Own(tail)).flatten().numpy()
+
+    @torch.no_grad()
+    def score_relations(self, graph: Graph, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+        """At a cost that does not depend on the number of entities. An entity that is not known gives a tie of all."""
+        head, tail = (self.encode(graph, ends).unsqueeze(int(self.group == 1)) for ends in (heads, tails))
+        if self.learns_relations:
+            scores = Shared(self.relations.weight[::2]).dot(self.pair(head, tail)).flatten(0, 1)
+        else:
+            kinds = (relation.expand(len(head), 1, -1) for relation in self.relations.weight[::2])
+            scores = torch.stack([self.match(self.ask(head, kind), kind, Own(tail)).flatten() for kind in kinds], 1)
+        return scores.numpy() * (self.knows(heads) & self.knows(tails))[:, None]
+
+    @torch.no_grad()
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        return named_vectors(self.table(graph), self.relations.weight)
 
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         return linking_paths(graph, query, answer)

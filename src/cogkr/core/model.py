@@ -30,7 +30,7 @@ class Model(torch.nn.Module, ABC):
     """A frozen dataclass of bool, int, float and str settings, each with a default."""
     by_example: ClassVar[bool] = False
     """Whether it knows a query's relation only by a few of its stored facts. That relation may then be a new one."""
-    learns_relations: ClassVar[bool] = False
+    learns_relations: bool = False
     """Whether `score_relations` is a scorer that was trained for the job. `predict` then picks relations by it."""
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
@@ -80,7 +80,7 @@ class Model(torch.nn.Module, ABC):
         triples = np.stack(np.broadcast_arrays(heads[:, None], relations, tails[:, None]), 2)
         return score_triples(self, graph, triples.reshape(-1, 3)).reshape(len(heads), -1)
 
-    def embeddings(self) -> dict[str, np.ndarray]:
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
         """The learned vectors, a row for each name: any of "entity", "relation" and "inverse_relation"."""
         return {}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogkr.graph import Graph
-from cogkr.graph.graph import among, distinct, row_offsets
+from cogkr.graph.graph import among, distinct, ragged_range, row_offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,11 @@ class Query:
     def hidden_rows(self) -> np.ndarray:
         """The row that each entry of `hidden` belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.hidden_offsets))
+
+    def take(self, rows: np.ndarray) -> Query:
+        """These rows, each with its hidden facts. A row may repeat."""
+        owners, places = ragged_range(self.hidden_offsets[rows], self.hidden_offsets[rows + 1])
+        return Query.of(self.heads[rows], self.relations[rows], (owners, self.hidden[places]))
 
     def hides(self, rows: np.ndarray, facts: np.ndarray) -> np.ndarray:
         """Whether each fact is hidden from its row."""

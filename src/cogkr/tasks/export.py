@@ -19,7 +19,7 @@ from cogkr.tasks.trained import Trained
 def export(trained: Trained, folder: Path, form: str) -> Table:
     """One row for each kind of vector. No file is replaced until all are written."""
     choose("--format", [form], ("npy", "tsv", "csv", "jsonl", "parquet"))
-    catalog, embeddings = trained.catalog, trained.model.embeddings()
+    catalog, embeddings = trained.catalog, trained.model.embeddings(trained.graph)
     if not embeddings:
         raise CogKRError(f"this {trained.model.name} model has no embeddings; train one that has, such as complex")
     with files.writing(folder):
@@ -30,7 +30,7 @@ def export(trained: Trained, folder: Path, form: str) -> Table:
             ids, label = (
                 (catalog.entities, catalog.label) if kind == "entity" else (catalog.relations, catalog.relation_label)
             )
-            # Entities that were added after training come last, and may have no vector.
+            # Entities that were added after training come last, and some methods have no vector for them.
             columns: dict[str, Any] = {"id": ids[: len(vectors)], "label": list(map(label, range(len(vectors))))}
             path = names = folder / f"{kind}_embeddings.{form}"
             if form == "npy":

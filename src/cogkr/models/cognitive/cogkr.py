@@ -96,7 +96,7 @@ class CogKR(Model):
             self._edges.clear()
         super().restore(arrays)
 
-    def embeddings(self) -> dict[str, np.ndarray]:
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
         return named_vectors(self.entities.weight, self.relations[:-1])
 
     def asked(self, graph: Graph, query: Query, rng: np.random.Generator | None) -> torch.Tensor:

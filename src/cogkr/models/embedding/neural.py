@@ -96,6 +96,7 @@ class ProjE(Embedder):
         spread = torch.tensor([[1], [1], [0.1]])
         self.for_tails, self.for_relations = (nn.Parameter(torch.randn(3, self.width) * spread) for _ in range(2))
         self.bias = nn.Parameter(torch.zeros(1))
+        self.learns_relations = config.relation_loss > 0
 
     def _combined(self, weights: Tensor, first: Tensor, second: Tensor) -> Tensor:
         combined = torch.tanh(weights[0] * first + weights[1] * second + weights[2])

@@ -85,8 +85,7 @@ class RGCN(Embedder):
         scores = super().score(graph, query).dense()
         if len(query.hidden):
             rows, ends = np.tile(query.hidden_rows, 2), graph.facts[query.hidden, ::2].T.ravel()
-            owners, places = ragged_range(query.hidden_offsets[rows], query.hidden_offsets[rows + 1])
-            again = Query.of(query.heads[rows], query.relations[rows], (owners, query.hidden[places]))
+            again = query.take(rows)
             scores[rows, ends] = self.score_triples(graph, np.column_stack([again.heads, again.relations, ends]), again)
         return DenseScores(scores)
 

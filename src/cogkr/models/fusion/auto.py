@@ -134,8 +134,8 @@ class Auto(Model):
     def auditor(self) -> Model:
         return self.reasoner
 
-    def embeddings(self) -> dict[str, np.ndarray]:
-        return self.prior.embeddings()
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        return self.prior.embeddings(graph)
 
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
         return self.reasoner.searched(graph, query)

@@ -93,12 +93,15 @@ class ILP(Model):
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray] | None:
         return self.base.searched(graph, query)
 
+    def knows(self, entities: np.ndarray) -> np.ndarray:
+        return self.base.knows(entities)
+
     def auditor(self) -> Model:
         auditor = self.base.auditor()
         return self if auditor is self.base else auditor
 
-    def embeddings(self) -> dict[str, np.ndarray]:
-        return self.base.embeddings()
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        return self.base.embeddings(graph)
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {key: value.copy() for key, value in (vars(self.constraints) | {"bonuses": self.bonuses}).items()}

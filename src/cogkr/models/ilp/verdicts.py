@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from cogkr.core.model import Model
-from cogkr.core.query import Query
 from cogkr.core.ranking import checked_scores
-from cogkr.graph.graph import ragged_range
 from cogkr.models.ilp.config import ILPConfig
 from cogkr.models.ilp.programme import Programme
 
@@ -29,7 +29,7 @@ def judged(base: Model, programme: Programme, config: ILPConfig) -> tuple[np.nda
     rows = np.repeat(np.arange(len(query)), [len(shortlist) for shortlist in shortlists])
     asked = np.column_stack([query.heads, query.relations, query.heads])
     owners, _, premises = constraints.follow(asked, backwards=True)
-    places, targets = _asked_instead(query, owners, premises[:, 1]).known(graph)
+    places, targets = replace(query.take(owners), relations=premises[:, 1]).known(graph)
     rows, answers = np.concatenate([rows, owners[places]]), np.concatenate([*shortlists, targets])
     triples = np.column_stack([asked[rows, :2], answers])
 
@@ -84,13 +84,7 @@ def _plausibility_of(base: Model, programme: Programme, rows: np.ndarray, triple
     values = np.empty(len(rows))
     for start in range(0, len(questions), size):
         chunk, members = questions[start : start + size], np.flatnonzero(numbers // size == start // size)
-        query = _asked_instead(programme.query, chunk >> 32, chunk & 0xFFFFFFFF)
+        query = replace(programme.query.take(chunk >> 32), relations=chunk & 0xFFFFFFFF)
         plausibility = _plausibility(checked_scores(base, graph, query).dense(), query.known(graph))
         values[members] = plausibility[numbers[members] - start, triples[members, 2]]
     return values
-
-
-def _asked_instead(query: Query, rows: np.ndarray, relations: np.ndarray) -> Query:
-    """These rows with other relations, and the same hidden facts."""
-    owners, places = ragged_range(query.hidden_offsets[rows], query.hidden_offsets[rows + 1])
-    return Query.of(query.heads[rows], relations, (owners, query.hidden[places]))

@@ -68,7 +68,7 @@ class GMatching(Model):
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [_Training(self, data)]
 
-    def embeddings(self) -> dict[str, np.ndarray]:
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
         return named_vectors(self.entities.weight, self.relations)
 
     def encode(self, graph: Graph, query: Query, rows: np.ndarray, entities: np.ndarray) -> torch.Tensor:
