@@ -27,9 +27,9 @@ def consistent(trained: Trained, facts: np.ndarray, probabilities: np.ndarray, k
     from cogkr.models.ilp.programme import Programme
     from cogkr.models.ilp.types import Types, declared_types
 
-    graph, config = trained.graph, trained.model.config
+    graph = trained.graph
     types = Types(graph, declared_types(trained.catalog))
-    constraints = Constraints.mined(graph, types, config if isinstance(config, MiningConfig) else MiningConfig())
+    constraints = Constraints.mined(graph, types, MiningConfig())
     proposed = directed(facts, "tail")
     triples = np.concatenate([proposed, constraints.follow(proposed)[2]])
     gains = np.append(probabilities, np.full(len(triples) - len(facts), -_CONSEQUENCE_COST))

@@ -30,11 +30,14 @@ class MiningConfig:
 
 @dataclass(frozen=True)
 class ILPConfig(MiningConfig):
+    # Looser than for a filter, since a verdict here only moves a score, and by as much as validation bears out.
+    single_confidence: float = 0.7
+    implication_confidence: float = 0.5
     base: str = "complex"
     base_settings: str = ""  # KEY=VALUE,KEY=VALUE
     base_defaults: str = ""  # likewise: what the base chose from the graph and the budget
     shortlist: int = 32  # answers that the base proposes for one query
-    threshold: float = 0.1  # the plausibility at which a fact is worth accepting
+    threshold: float = 0.5  # the plausibility at which a fact is worth accepting
     slack: float = 1.0  # the cost of taking a stored fact for noise
 
     def __post_init__(self) -> None:
