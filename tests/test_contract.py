@@ -140,6 +140,16 @@ def test_scores_relations_as_it_scores_tails(case):
     assert np.allclose(found, plain, rtol=1e-3, atol=1e-3) != model.learns_relations
 
 
+def test_exports_a_vector_for_each_name_if_it_has_any(fitted, tmp_path):
+    if fitted.info.model == "rules":
+        with pytest.raises(cogkr.CogKRError, match="no embeddings"):
+            fitted.export(tmp_path)
+        return
+    entities, relations, inverses = (np.load(row.file) for row in fitted.export(tmp_path))
+    assert (len(entities), len(relations), len(inverses)) == (fitted.info.entities, 3, 3)
+    assert entities.std(0).max() > 0
+
+
 def test_scores_new_entities_finitely(fitted):
     model, graph = fitted._state.model, fitted._state.graph
     new = graph.num_entities

@@ -67,6 +67,7 @@ def compare(
             raw = {f"raw_{key}": value for key, value in result.get("raw", {}).items()}
             rows.append({**result, **raw, "train_seconds": seconds})
             first = first or result
+            log.info(f"{name}: MRR {result.mrr:.3f}.")
         if first:
             every = [*rows, {"model": "popularity", **first.popularity}]
             table = Comparison(_KEYS, ([row.get(key) for key in _KEYS] for row in every))
