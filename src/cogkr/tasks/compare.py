@@ -54,8 +54,8 @@ def compare(
     names: list[str], measure: Callable[[str], tuple[Record, float]], keep: Callable[[Comparison], None]
 ) -> Comparison:
     """`measure` gives a method's evaluation and its seconds of training. `keep` gets the table after each method."""
-    rows, first = [], None
-    table = Comparison(_KEYS)
+    rows: list[dict[str, Any]] = []
+    first, table = None, Comparison(_KEYS)
     for name in names:
         try:
             result, seconds = measure(name)
