@@ -47,7 +47,7 @@ class Own(Candidates):
 
     def l1(self, queries: Tensor, paired: bool = False) -> Tensor:
         gaps = (queries - self.vectors).float()
-        sizes = (torch.add(*gaps.square().chunk(2, -1)) + TINY).sqrt() if paired else gaps.abs()
+        sizes = (gaps.square().unflatten(-1, (2, -1)).sum(-2) + TINY).sqrt() if paired else gaps.abs()
         return sizes.sum(-1, keepdim=True)
 
     def l2(self, queries: Tensor, squared: bool = False) -> Tensor:

@@ -21,10 +21,10 @@ _UNIFORM_SHARE = 0.4  # of the degree sampler's draws, so that an entity with fe
 
 
 class Rivals(NamedTuple):
-    """`ids[:count]` are sorted and distinct. Padding follows, as kernels take whole vectors."""
+    """`ids[:size]` are sorted and distinct. Padding follows, as kernels take whole vectors."""
 
     ids: np.ndarray
-    count: int
+    size: int
     bias: np.ndarray  # float32: minus the log of each one's chance of being drawn
 
     @staticmethod
@@ -54,15 +54,15 @@ def contrast(
 
     A row's answer is no rival to itself. The softmax is corrected for the sampling, so it stands for all entities.
     """
-    rows = np.flatnonzero(among(answers, rivals.ids[: rivals.count]))
-    clashes = rows, np.searchsorted(rivals.ids[: rivals.count], answers[rows])
+    rows = np.flatnonzero(among(answers, rivals.ids[: rivals.size]))
+    clashes = rows, np.searchsorted(rivals.ids[: rivals.size], answers[rows])
     if loss == "softmax":
         d_others = others.detach().numpy()
         d_others[clashes] = _ABSENT
         value, d_own = softmax_gradient(d_others, own.detach().numpy(), rivals.bias)
         return precomputed(value, (d_own, d_others), own, others)
     logits = others.detach().clone() if loss == "adversarial" else torch.zeros(others.shape)
-    logits.numpy()[clashes], logits[:, rivals.count :] = _ABSENT, _ABSENT
+    logits.numpy()[clashes], logits[:, rivals.size :] = _ABSENT, _ABSENT
     weights = logits.softmax(1)
     if loss == "margin":
         return (weights * (margin - own[:, None] + others).relu()).sum()

@@ -44,9 +44,9 @@ class Query:
         return np.repeat(np.arange(len(self)), np.diff(self.hidden_offsets))
 
     def take(self, rows: np.ndarray) -> Query:
-        """Those rows, each with what it hides."""
+        """These rows, each with its hidden facts. A row may repeat."""
         owners, places = ragged_range(self.hidden_offsets[rows], self.hidden_offsets[rows + 1])
-        return Query(self.heads[rows], self.relations[rows], row_offsets(owners, len(rows)), self.hidden[places])
+        return Query.of(self.heads[rows], self.relations[rows], (owners, self.hidden[places]))
 
     def hides(self, rows: np.ndarray, facts: np.ndarray) -> np.ndarray:
         """Whether each fact is hidden from its row."""

@@ -135,6 +135,9 @@ class Auto(Model):
     def auditors(self, catalog: Catalog) -> list[Model]:
         return [self.reasoner, *self.prior.auditors(catalog)]
 
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        return self.prior.embeddings(graph)
+
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
         return self.reasoner.searched(graph, query)
 
