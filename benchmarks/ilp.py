@@ -24,7 +24,7 @@ from cogkr.core.trainer import DEFAULT_CAP, Trainer
 from cogkr.graph.graph import directed
 from cogkr.models.ilp.fitting import Fitting
 from cogkr.models.ilp.model import ILP
-from cogkr.tasks.trained import build
+from cogkr.core.model import build
 
 RUNS = [f"{base}/{data}" for data in ("umls", "codex-s") for base in ("transe", "rescal", "complex")]
 KINDS = ("types", "at_most_one", "implications")

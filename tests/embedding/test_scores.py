@@ -49,7 +49,7 @@ def unit(vector):
 
 
 def matrix(r):
-    return r[W : W + W * W].view(W, W) + torch.eye(W)
+    return r[W : W + W * W].view(W, W) / W + torch.eye(W)
 
 
 def dynamic(e, r):

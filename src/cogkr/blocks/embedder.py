@@ -34,7 +34,7 @@ _TABLES = ("entities", "relations")
 @dataclass(frozen=True)
 class EmbedderConfig:
     width: int = 256  # floats in an entity's vector, rounded up to a multiple of 32
-    negatives: int = 2048  # entities that a batch shares as rivals
+    negatives: int = 1024  # entities that a batch shares as rivals
     sampler: str = "uniform"
     batch_size: int = 1024
     loss: str = "softmax"
@@ -84,10 +84,12 @@ class Embedder(Model):
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         """As wide as time and memory allow."""
         entities = data.graph.num_entities
-        negatives, epochs = (1024, 80) if data.sparse else (2048, 15)  # an epoch of a sparse graph teaches little
-        products = epochs * 2 * len(data.graph) * (min(negatives, entities) + 1024)
+        sampler, epochs = (
+            ("uniform", 80) if data.sparse else ("degree", 20)
+        )  # an epoch of a sparse graph teaches little
+        products = epochs * 2 * len(data.graph) * (min(EmbedderConfig.negatives, entities) + 1024)
         width = min(seconds * _PRODUCTS_A_SECOND / max(products, 1), _MAX_FLOATS / entities, 8 * entities**0.5 + 128)
-        return {"width": int(np.clip(width // 64 * 64, 32, cls.widest)), "negatives": negatives, "epochs": 4.0 * epochs}
+        return {"width": int(np.clip(width // 64 * 64, 32, cls.widest)), "sampler": sampler, "epochs": 4.0 * epochs}
 
     @abstractmethod
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:

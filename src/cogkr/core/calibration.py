@@ -22,9 +22,9 @@ DEFAULT_WEIGHTS = np.array([0.25, 0.3, 0.25, 0.2, 0.3, 0.2, 0.2, 0.0, 1.7, 0.4, 
 _HARD_RANKS = 64
 
 # The kinds of example, and each one's share of the false ones, without known-false facts and with them.
-_TRUE, _KNOWN_FALSE, _HARD, _USUAL_TAIL, _ANY_TAIL, _OTHER_HEAD, _HOPELESS = range(7)
-_SAMPLED_MIX = np.array([0, 0, 0.3, 0.25, 0.1, 0.25, 0.1])
-_KNOWN_MIX = np.array([0, 0.9, 0, 0, 0.03, 0, 0.07])
+_TRUE, _KNOWN_FALSE, _HARD, _USUAL_TAIL, _ANY_TAIL, _OTHER_HEAD, _HOPELESS, _ONE_MORE = range(8)
+_SAMPLED_MIX = np.array([0, 0, 0.2, 0.2, 0.1, 0.2, 0.1, 0.2])
+_KNOWN_MIX = np.array([0, 0.9, 0, 0, 0.03, 0, 0.07, 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Calibration:
         """Fit on `true` facts that the model never saw, against known-`false` ones, or else against sampled ones."""
         deadline = time.monotonic() + seconds
         supplied = len(false) >= MIN_FALSE_FACTS
-        sampler = _Sampler(model, graph, self.habits, graph.with_facts(true), np.random.default_rng(seed))
+        sampler = _Sampler(model, graph, self.habits, true, np.random.default_rng(seed))
         true, false = (sampler.rng.permutation(facts)[:_MAX_FACTS] for facts in (true, false))
         chunks = math.ceil((max(len(true), len(false)) if supplied else len(true)) / _CHUNK)
         for index in range(chunks):
@@ -89,17 +89,22 @@ class Calibration:
 class _Sampler:
     """Gathers (features, relations, kinds) of true facts and of false ones like them."""
 
-    def __init__(self, model: Model, graph: Graph, habits: Habits, known: Graph, rng: np.random.Generator) -> None:
-        self.model, self.graph, self.habits, self.known, self.rng = model, graph, habits, known, rng
+    def __init__(self, model: Model, graph: Graph, habits: Habits, true: np.ndarray, rng: np.random.Generator) -> None:
+        self.model, self.graph, self.habits, self.known, self.rng = model, graph, habits, graph.with_facts(true), rng
         self.examples: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        self._by_relation = known.facts[np.argsort(known.facts[:, 1], kind="stable")]
-        self._starts = np.searchsorted(self._by_relation[:, 1], np.arange(known.num_relations + 1))
+        facts = self.known.facts
+        firsts = np.diff(facts[:, :2], axis=0, prepend=-1).any(1)
+        self._questions = facts[firsts & np.isin(facts[:, 1], true[:, 1])]  # a fact for each (head, relation)
 
     def add(self, true: np.ndarray, false: np.ndarray | None) -> None:
         groups = {_TRUE: true, _ANY_TAIL: self._changed(true, 2, self._anyone(len(true)))}
         groups[_HOPELESS] = self._changed(true, 0, self._anyone(len(true)))[::3]
         if false is None:
             groups[_HARD] = true
+            questions = self.rng.choice(self._questions, len(true))
+            groups[_ONE_MORE] = self._changed(
+                questions, 2, questions[:, 0]
+            )  # not the stored tail, which would be hidden
             groups[_USUAL_TAIL] = self._changed(true, 2, self._alike(true)[:, 2])
             groups[_OTHER_HEAD] = self._changed(true, 0, self._alike(true)[:, 0])
         else:
@@ -108,7 +113,7 @@ class _Sampler:
         kinds = np.repeat(list(groups), [len(group) for group in groups.values()])
         for contest, rows in contests(self.model, self.graph, self.habits, facts):
             tails, kind = facts[rows, 2], kinds[rows]
-            guessed = (kind == _HARD) | (kind == _HOPELESS)
+            guessed = np.isin(kind, (_HARD, _HOPELESS, _ONE_MORE))
             if guessed.any():
                 tails[guessed] = self._guesses(contest, np.where(kind[guessed] == _HARD, _HARD_RANKS, 1))
             unknown = self.known.find(self._changed(facts[rows], 2, tails)) < 0
@@ -129,7 +134,8 @@ class _Sampler:
 
     def _alike(self, facts: np.ndarray) -> np.ndarray:
         """For each fact, a random one of the same relation."""
-        return self._by_relation[self.rng.integers(self._starts[facts[:, 1]], self._starts[facts[:, 1] + 1])]
+        offsets, ids = self.known.by_relation
+        return self.known.facts[ids[self.rng.integers(offsets[facts[:, 1]], offsets[facts[:, 1] + 1])]]
 
     def _changed(self, facts: np.ndarray, column: int, entities: np.ndarray) -> np.ndarray:
         changed = facts.copy()

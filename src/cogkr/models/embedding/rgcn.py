@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -46,10 +45,6 @@ class RGCN(Embedder):
         super().__init__(config, num_entities, num_relations)
         self.coefficients = nn.Parameter(torch.randn(2 * num_relations, config.bases))
         self.layer = nn.Linear((config.bases + 1) * self.width, self.width)
-
-    @classmethod
-    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        return super().defaults(data, seconds) | {"negatives": 1024}
 
     def knows(self, entities: np.ndarray) -> np.ndarray:
         return np.ones(len(entities), bool)

@@ -99,7 +99,10 @@ class TransH(Projection):
 
 
 class TransR(Projection):
-    """`P(e) = e (I + M)`, with a matrix for each relation. Lin et al. 2015."""
+    """`P(e) = e M`, with a matrix for each relation. Lin et al. 2015.
+
+    What is stored is `width * (M - I)`, so that M starts as the identity, and moves no faster than the vectors.
+    """
 
     name = "transr"
 
@@ -112,7 +115,7 @@ class TransR(Projection):
 
     def project(self, entity: Tensor, operator: Tensor) -> Tensor:
         matrices = operator[:, 0, : self.width**2].unflatten(1, (self.width, self.width))
-        return entity @ (matrices + torch.eye(self.width))
+        return entity @ (matrices / self.width + torch.eye(self.width))
 
 
 class TransD(Projection):
