@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cogkr.data import Dataset, inspect, read, split
     from cogkr.data import write as convert
     from cogkr.tasks.methods import methods
+    from cogkr.web import serve
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,10 +24,12 @@ __all__ = [
     "methods",
     "read",
     "rules",
+    "serve",
     "split",
     "train",
 ]
 _HOMES = {"methods": "tasks.methods", **dict.fromkeys(("Dataset", "convert", "inspect", "read", "split"), "data")}
+_HOMES["serve"] = "web"
 
 
 def __getattr__(name: str) -> Any:

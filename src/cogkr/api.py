@@ -47,6 +47,11 @@ class Reasoner:
         self._state = state
 
     @property
+    def state(self) -> trained.Trained:
+        """What the functions of `cogkr.tasks` take. They are not safe from several threads."""
+        return self._state
+
+    @property
     def catalog(self) -> Catalog:
         return self._state.catalog
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import cogkr
-from cogkr.cli import asking, curating, data, learning
+from cogkr.cli import asking, curating, data, learning, serving
 
 _COMMANDS: list[Callable[..., None]] = [
     learning.demo,
@@ -25,6 +25,7 @@ _COMMANDS: list[Callable[..., None]] = [
     learning.rules,
     learning.update,
     learning.calibrate,
+    serving.serve,
 ]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

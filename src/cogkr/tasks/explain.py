@@ -14,13 +14,13 @@ from cogkr.data import files
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
 from cogkr.models.rules.syntax import format_rule
-from cogkr.tasks import drawing, text, wording
+from cogkr.tasks import drawing, page, text, wording
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.names import Fact, Finder, fact_ids, fact_labels
 from cogkr.tasks.results import Record
 from cogkr.tasks.trained import Trained
 
-_WRITERS = {".html": wording.as_html, ".svg": drawing.as_svg, ".dot": drawing.as_dot}
+WRITERS = {".html": page.as_html, ".svg": drawing.as_svg, ".dot": drawing.as_dot}
 
 
 class Reasons(Record):
@@ -36,7 +36,7 @@ class Reasons(Record):
         """Write a page (`.html`), a picture (`.svg`) or Graphviz source (`.dot`)."""
         check_picture_path(Path(path))
         with files.atomic(Path(path)) as temporary:
-            temporary.write_text(_WRITERS[Path(path).suffix.lower()](self), encoding="utf-8")
+            temporary.write_text(WRITERS[Path(path).suffix.lower()](self), encoding="utf-8")
 
     def __repr__(self) -> str:
         return wording.as_text(self)
@@ -45,12 +45,12 @@ class Reasons(Record):
         return drawing.as_svg(self)
 
     def _repr_html_(self) -> str:
-        return wording.as_fragment(self)
+        return page.as_frame(self)
 
 
 def check_picture_path(path: Path, inputs: Sequence[files.PathLike] = ()) -> None:
-    if path.suffix.lower() not in _WRITERS:
-        raise CogKRError(f"cannot tell the format of {path}: end its name with {', '.join(_WRITERS)}")
+    if path.suffix.lower() not in WRITERS:
+        raise CogKRError(f"cannot tell the format of {path}: end its name with {', '.join(WRITERS)}")
     files.check_writable(path, inputs)
 
 
@@ -75,12 +75,12 @@ def reasons(trained: Trained, graph: Graph, fact: Sequence[int], probability: fl
             weight=float(piece.weight),
             facts=[ids[place] for place in piece.facts],
             labels=[labels[place] for place in piece.facts],
-            rule=piece.rule and rule_record(piece.rule, catalog),
+            rule=piece.rule and readable_rule(piece.rule, catalog),
         )
         for piece in found.evidence
     ]
     subgraph = sorted(found.subgraph.items(), key=lambda item: -item[1])
-    return Reasons(
+    result = Reasons(
         fact=fact_ids(catalog, fact),
         labels=fact_labels(catalog, fact),
         probability=probability,
@@ -90,6 +90,8 @@ def reasons(trained: Trained, graph: Graph, fact: Sequence[int], probability: fl
         evidence=evidence,
         subgraph=[Record(fact=ids[place], labels=labels[place], weight=float(weight)) for place, weight in subgraph],
     )
+    result["summary"] = wording.basis(result)
+    return result
 
 
 def rule_record(rule: Rule, catalog: Catalog) -> Record:
@@ -101,3 +103,15 @@ def rule_record(rule: Rule, catalog: Catalog) -> Record:
         rule=format_rule(rule, catalog),
         text=format_rule(rule, catalog, labels=True),
     )
+
+
+def readable_rule(rule: Rule, catalog: Catalog) -> Record:
+    """`rule_record` with `atoms`: the conclusion, then the conditions, as facts by label. A variable is `?X`."""
+
+    def term(value: int | str) -> str:
+        return f"?{value}" if isinstance(value, str) else catalog.label(value)
+
+    atoms = [
+        [term(one), catalog.relation_label(relation), term(other)] for relation, one, other in (rule.head, *rule.body)
+    ]
+    return Record(rule_record(rule, catalog), atoms=atoms)

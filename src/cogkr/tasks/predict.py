@@ -5,7 +5,8 @@ A fact's probability always comes from its tail query, so that it is the same wh
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -20,52 +21,111 @@ from cogkr.tasks.names import Fact, Finder, Names, entity_mask, fact_ids, fact_l
 from cogkr.tasks.results import Table, check_count
 from cogkr.tasks.trained import Trained
 
+Parts = tuple[str | None, str | None, str | None]
+"""(head, relation, tail), with None for the part to predict."""
 
-def predict(
-    trained: Trained,
-    question: tuple[str | None, str | None, str | None],
-    k: int,
-    types: Names,
-    candidates: Names | None,
-    bars: Bars,
-    explain: bool,
-) -> Table:
-    """`question` is (head, relation, tail), with None for the part to predict."""
-    if question.count(None) != 1:
-        raise CogKRError("give exactly two of --head, --relation and --tail")
-    check_count(k)
-    catalog, missing = trained.catalog, question.index(None)
-    finders = (catalog.entity, catalog.relation, catalog.entity)
-    given = np.array([0 if name is None else find(str(name)) for name, find in zip(question, finders, strict=True)])
-    graph, barred = bars.apply(trained, [given[place] for place in (0, 2) if place != missing])
+_NEAR_TIE = 1e-4  # well above the rounding by which a score can differ from one batch to another
 
-    def completed(answers: np.ndarray) -> np.ndarray:
-        facts = np.tile(given, (len(answers), 1))
-        facts[:, missing] = answers
-        return facts
 
-    if missing == 1:
-        facts = completed(_relations(trained, types, candidates))
-        facts = facts[trained.graph.find(facts) < 0]
-    else:
-        query = Query.of(given[[2 - missing]], 2 * given[[1]] + (missing == 0))
+class Question:
+    """Making one checks it, and looks up its names. With `stored`, up to `k` stored answers join the `k` new ones."""
+
+    def __init__(
+        self,
+        trained: Trained,
+        parts: Parts,
+        k: int,
+        types: Names,
+        candidates: Names | None,
+        bars: Bars,
+        stored: bool = False,
+    ) -> None:
+        if parts.count(None) != 1:
+            raise CogKRError("give exactly two of --head, --relation and --tail")
+        check_count(k)
+        catalog, missing = trained.catalog, parts.index(None)
+        finders = (catalog.entity, catalog.relation, catalog.entity)
+        given = np.array([0 if name is None else find(str(name)) for name, find in zip(parts, finders, strict=True)])
+        self.trained, self.given, self.missing, self.k, self.stored = trained, given, missing, k, stored
+        self.graph, barred = bars.apply(trained, [given[place] for place in (0, 2) if place != missing])
+        if missing == 1:
+            allowed = _relations(trained, types, candidates)
+            known = trained.graph.find(self._completed(allowed)) >= 0
+            self.new, self.known = allowed[~known], allowed[known]
+            return
+        self.query = query = Query.of(given[[2 - missing]], 2 * given[[1]] + (missing == 0))
         allowed = ~barred
         allowed &= entity_mask(catalog, types=types) if listed(types) else True
         if candidates is not None:
             allowed &= entity_mask(catalog, candidates)
         elif given[1] not in _reflexive(trained.graph):
             allowed[query.heads] = False
-        allowed[trained.graph.edges.target[trained.graph.answers(query.heads, query.relations)[1]]] = False
-        scores = checked_scores(trained.model, graph, query).dense()[0]
-        facts = completed(best(scores, np.flatnonzero(allowed), k))
+        known = query.known(trained.graph)[1]
+        self.known = known[allowed[known]]
+        allowed[known] = False
+        self.new = np.flatnonzero(allowed)
 
-    if missing == 2 and len(facts):  # this was their tail query
-        contest = Contest(graph, trained.calibration.habits, int(given[0]), int(given[1]), -1, scores)
-        probabilities = trained.calibration.of_tails(contest, facts[:, 2])
-    else:
-        probabilities = trained.calibration.of_facts(trained.model, graph, facts)
-    order = np.argsort(-probabilities, kind="stable")[:k]
-    return _answers(trained, graph, facts[order], probabilities[order], missing, explain)
+    def _completed(self, answers: np.ndarray) -> np.ndarray:
+        facts = np.tile(self.given, (len(answers), 1))
+        facts[:, self.missing] = answers
+        return facts
+
+    def _ranked(self, answers: np.ndarray, scores: np.ndarray | None, new: bool) -> list[tuple[list[int], float]]:
+        """The `k` likeliest of these answers, as facts with their probabilities."""
+        calibration, (head, relation, _) = self.trained.calibration, self.given.tolist()
+        facts = self._completed(answers if scores is None else best(scores, answers, self.k))
+        if scores is not None and self.missing == 2 and new and len(facts):  # this was their tail query
+            contest = Contest(self.graph, calibration.habits, head, relation, -1, scores)
+            probabilities = calibration.of_tails(contest, facts[:, 2])
+        else:
+            probabilities = calibration.of_facts(self.trained.model, self.graph, facts)
+        order = np.argsort(-probabilities, kind="stable")[: self.k]
+        return list(zip(facts[order].tolist(), probabilities[order].tolist(), strict=True))
+
+    def settled_by(self, scores: np.ndarray) -> bool:
+        """Whether the leaders are so far apart that rounding cannot change their order."""
+        groups = (self.new, self.known) if self.stored else (self.new,)
+        return all((np.diff(scores[best(scores, group, self.k + 1)]) < -_NEAR_TIE).all() for group in groups)
+
+    def answers(self, explain: bool | int, scores: np.ndarray | None = None) -> Table:
+        """`explain` may be how many of the best to explain. `scores` are those of `query`, if the caller has them."""
+        trained, catalog, missing = self.trained, self.trained.catalog, self.missing
+        if scores is None and missing != 1:
+            scores = checked_scores(trained.model, self.graph, self.query).dense()[0]
+        ranked = [(*pair, False) for pair in self._ranked(self.new, scores, new=True)]
+        if self.stored:
+            ranked += [(*pair, True) for pair in self._ranked(self.known, scores, new=False)]
+            ranked.sort(key=lambda row: -row[1])
+        rows = []
+        for place, (fact, probability, stored) in enumerate(ranked):
+            why = reasons(trained, self.graph, fact, probability) if explain is True or place < explain else None
+            row = [fact_ids(catalog, fact)[missing], fact_labels(catalog, fact)[missing], probability]
+            rows.append(row + [stored] * self.stored + [why] * bool(explain))
+        return Table(["id", "label", "probability"] + ["stored"] * self.stored + ["explanation"] * bool(explain), rows)
+
+
+def predict(
+    trained: Trained, parts: Parts, k: int, types: Names, candidates: Names | None, bars: Bars, explain: bool
+) -> Table:
+    return Question(trained, parts, k, types, candidates, bars).answers(explain)
+
+
+def score_together(questions: Sequence[Question]) -> dict[Question, np.ndarray]:
+    """Scores for `Question.answers`, from one batch for each graph, which is several times faster than one by one.
+
+    A question is left out if a batch might order its answers otherwise than they come when it is asked alone.
+    """
+    groups = defaultdict(list)
+    for question in questions:
+        if question.missing != 1:
+            groups[question.graph].append(question)
+    found = {}
+    for graph, group in groups.items():
+        if len(group) > 1:
+            heads, relations = np.hstack([(one.query.heads, one.query.relations) for one in group])
+            rows = checked_scores(group[0].trained.model, graph, Query.of(heads, relations)).dense()
+            found |= {one: scores for one, scores in zip(group, rows, strict=True) if one.settled_by(scores)}
+    return found
 
 
 def _reflexive(graph: Graph) -> set[int]:
@@ -80,16 +140,6 @@ def _relations(trained: Trained, types: Names, candidates: Names | None) -> np.n
     if candidates is None:
         return np.arange(trained.graph.num_relations)
     return np.unique(np.array([trained.catalog.relation(name) for name in listed(candidates)], int))
-
-
-def _answers(
-    trained: Trained, graph: Graph, facts: np.ndarray, probabilities: np.ndarray, missing: int, explain: bool
-) -> Table:
-    catalog, rows = trained.catalog, []
-    for fact, probability in zip(facts.tolist(), probabilities.tolist(), strict=True):
-        why = [reasons(trained, graph, fact, probability)] if explain else []
-        rows.append([fact_ids(catalog, fact)[missing], fact_labels(catalog, fact)[missing], probability, *why])
-    return Table(["id", "label", "probability"] + ["explanation"] * explain, rows)
 
 
 def score(trained: Trained, facts: Iterable[Fact], allow_unknown: bool = False) -> Table:

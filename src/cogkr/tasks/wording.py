@@ -1,21 +1,17 @@
-"""An explanation in words: for a terminal, and as a page."""
+"""An explanation in words."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cogkr.tasks import drawing, text
-from cogkr.tasks.results import Record, html_row, markup
+from cogkr.tasks import text
+from cogkr.tasks.results import Record
 
 _BASES = {
     "reasoning": "The evidence below produced the score.",
     "prior": "No stored path or rule supports this: the score rests on the prior alone.",
     "post-hoc": "The evidence below was found afterwards: it did not produce the score.",
 }
-_STYLE = (
-    "body{font:15px/1.5 system-ui,sans-serif;margin:2em;color:#1c2733}"
-    "table{border-collapse:collapse}td,th{padding:.3em .8em;text-align:left;vertical-align:top}"
-)
 
 
 def statement(ids: Sequence[str], labels: Sequence[str]) -> str:
@@ -62,23 +58,3 @@ def as_text(reasons: Record, limit: int = 5) -> str:
     if (more := len(reasons.evidence) - limit) > 0:
         lines.append(f"{'':>7}  and {more} weaker piece{'s' * (more > 1)}")
     return "\n".join(lines)
-
-
-def as_fragment(reasons: Record) -> str:
-    rows = "".join(html_row(row) for row in _evidence_rows(reasons.evidence))
-    return (
-        f"<div><h3>{markup(statement(reasons.fact, reasons.labels))}</h3>"
-        + "".join(f"<p>{markup(remark)}</p>" for remark in _remarks(reasons))
-        + f'<div style="overflow-x:auto">{drawing.as_svg(reasons)}</div>'
-        + (f"<table>{html_row(['Weight', 'Evidence'], 'th')}{rows}</table>" if rows else "")
-        + "</div>"
-    )
-
-
-def as_html(reasons: Record) -> str:
-    """A page that needs no other file, and runs no script."""
-    return (
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
-        f"<title>{markup(' '.join(reasons.labels))}</title><style>{_STYLE}</style></head>\n"
-        f"<body>{as_fragment(reasons)}</body></html>\n"
-    )

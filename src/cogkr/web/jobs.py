@@ -1,0 +1,131 @@
+"""Long jobs. Each has a thread of its own, and takes short turns at the model between the interactive requests."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from cogkr.core.model import Model
+from cogkr.core.query import Query
+from cogkr.core.scores import DenseScores, Scores
+from cogkr.errors import CogKRError
+from cogkr.graph import Graph
+from cogkr.tasks.trained import Trained
+from cogkr.web.store import Store
+from cogkr.web.worker import Busy, Worker
+
+log = logging.getLogger(__name__)
+
+Work = Callable[[Trained, Callable[[int, int], None]], Any]
+"""Gives JSON. It may report the questions that it has answered, and their total."""
+
+MAX_JOBS = 4
+_TURN = 32  # queries
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Job:
+    def __init__(self, worker: Worker, run: Callable[[_Job], None]) -> None:
+        self.worker, self.stopping, self.error, self.asked = worker, False, "", 0
+        self.first: tuple[float, int] | None = None
+        self.progress: dict[str, Any] = {"fraction": None, "seconds_left": None}
+        self.thread = threading.Thread(target=run, args=[self], name="job", daemon=True)
+
+    def turn(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        if self.stopping:
+            raise _Stopped
+        return self.worker.call(partial(method, *arguments, **keywords))
+
+    def count(self, done: int, total: int) -> None:
+        started, first = self.first = self.first or (time.monotonic(), done)
+        left = (time.monotonic() - started) * (total - done) / (done - first) if done > first else None
+        self.progress = {"fraction": done / total, "seconds_left": left}
+
+
+class _TakingTurns:
+    """Stands in for a model, and has the worker make each call. A large batch takes several turns."""
+
+    def __init__(self, model: Model, job: _Job) -> None:
+        self._model, self._job = model, job
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._model, name)
+
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            result = self._job.turn(member, *arguments, **keywords)
+            return _TakingTurns(result, self._job) if isinstance(result, Model) else result
+
+        return call if callable(member) else member
+
+    def score(self, graph: Graph, query: Query) -> Scores:
+        scores, owners = np.empty((len(query), graph.num_entities), np.float32), query.hidden_rows
+        for start in range(0, len(query), _TURN):
+            rows, own = slice(start, start + _TURN), owners // _TURN == start // _TURN
+            part = Query.of(query.heads[rows], query.relations[rows], (owners[own] - start, query.hidden[own]))
+            scores[rows] = self._job.turn(self._model.score, graph, part).dense()
+            self._job.asked += len(part)
+        return DenseScores(scores)
+
+
+class Jobs:
+    """A job is known by its name. Its result is kept in the store for as long as the model stays the same."""
+
+    def __init__(self, trained: Trained, worker: Worker, store: Store) -> None:
+        self._trained, self._worker, self._store = trained, worker, store
+        digest = hashlib.sha256(repr((trained.model.config, trained.training)).encode())
+        digest.update(trained.graph.facts.tobytes() + trained.calibration.weights.tobytes())
+        self._source = digest.hexdigest()
+        self._jobs: dict[str, _Job] = {}
+        self._starting = threading.Lock()
+
+    def status(self, name: str) -> dict[str, Any]:
+        job = self._jobs.get(name)
+        if job and job.thread.is_alive():
+            return {"state": "running", "questions": job.asked, **job.progress}
+        if job and job.error:
+            return {"state": "failed", "reason": job.error}
+        result = self._store.report(name, self._source)
+        return {"state": "idle"} if result is None else {"state": "done", "result": result}
+
+    def start(self, name: str, work: Work) -> None:
+        with self._starting:
+            running = [key for key, job in self._jobs.items() if job.thread.is_alive()]
+            if name in running:
+                return
+            if len(running) >= MAX_JOBS:
+                raise Busy(f"{MAX_JOBS} long jobs are running already; wait for one, or stop it")
+            job = self._jobs[name] = _Job(self._worker, partial(self._run, name, work))
+            job.thread.start()
+
+    def _run(self, name: str, work: Work, job: _Job) -> None:
+        try:
+            trained = replace(self._trained, model=cast(Model, _TakingTurns(self._trained.model, job)))
+            self._store.keep(name, self._source, work(trained, job.count))
+        except _Stopped:
+            pass
+        except Exception as error:
+            job.error = str(error) or repr(error)
+            if not isinstance(error, CogKRError):
+                log.exception(f"The job {name} failed: {error!r}")
+
+    def stop(self, name: str) -> None:
+        with self._starting:
+            job = self._jobs.get(name)
+        if job:
+            job.stopping = True
+            job.thread.join()
+
+    def close(self) -> None:
+        for name in list(self._jobs):
+            self.stop(name)
