@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cogkr.tasks import drawing, text, wording
+from cogkr.tasks import drawing, page, text
 from cogkr.tasks.explain import Reasons
 from cogkr.tasks.layout import lay_out
 from cogkr.tasks.results import Record, Table
@@ -32,10 +32,9 @@ def reasons_of(claim, facts):
 @given(st.lists(st.tuples(NAMES, NAMES, NAMES), min_size=1, max_size=4))
 def test_names_always_stay_text(facts):
     reasons = reasons_of(facts[0], facts[1:])
-    page = ElementTree.fromstring(reasons._repr_html_())
-    tags = {element.tag.rpartition("}")[2] for element in page.iter()}
-    assert tags <= SVG_TAGS | {"div", "h3", "p", "table", "tr", "th", "td"}
-    titles = {element.text or "" for element in page.iter("{http://www.w3.org/2000/svg}title")}
+    picture = ElementTree.fromstring(reasons._repr_svg_())
+    assert {element.tag.rpartition("}")[2] for element in picture.iter()} <= SVG_TAGS
+    titles = {element.text or "" for element in picture.iter("{http://www.w3.org/2000/svg}title")}
     assert titles == {text.printable(name) for fact in facts for name in fact}
 
     statements = re.sub(r'"(?:[^"\\\n]|\\.)*"', "S", drawing.as_dot(reasons)).splitlines()[3:-1]
@@ -44,8 +43,8 @@ def test_names_always_stay_text(facts):
 
 
 def test_pages_and_tables_escape_markup():
-    for page in (wording.as_html(reasons_of([HOSTILE] * 3, [])), Table(["id"], [[HOSTILE]])._repr_html_()):
-        assert "<script" not in page and "&lt;script&gt;" in page
+    for html in (page.as_html(reasons_of([HOSTILE] * 3, [])), Table(["id"], [[HOSTILE]])._repr_html_()):
+        assert "<script>alert" not in html and "&lt;script&gt;alert" in html
 
 
 @given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)).filter(lambda e: e[0] != e[1]), min_size=1))

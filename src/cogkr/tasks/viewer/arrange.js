@@ -4,7 +4,8 @@ import { brief, percent } from "./words.js";
 export const FONT = "Helvetica Neue, Helvetica, Arial, sans-serif";
 const LINE = 15;
 const ALL_NAMED = 30; // facts; in a larger drawing only the strongest keep their captions
-const STRONGEST = 8;
+const STRONGEST = 7;
+const ENLARGED = 1.5; // those captions, as such a drawing is seen from afar
 const ruler = document.createElement("canvas").getContext("2d");
 
 /** A name as at most `most` lines, with the size that they take. */
@@ -32,39 +33,42 @@ function bends(start, end, points) {
 }
 
 function place(scene, probability, direction) {
-  const [claim, ...evidence] = scene.links;
-  const dense = evidence.length > ALL_NAMED;
+  const [claim] = scene.links;
+  const dense = scene.size > ALL_NAMED;
   const named = new Set(dense ? scene.links.slice(0, STRONGEST + 1) : scene.links);
+  const scale = dense ? ENLARGED : 1;
+  const boxOf = ({ text, width, height }, margin) =>
+    ({ text, font: 13 * scale, width: (width + 1.4 * margin) * scale, height: (height + margin) * scale });
   const graph = new dagre.graphlib.Graph({ multigraph: true });
-  const gaps = dense ? { nodesep: 3, edgesep: 2, ranksep: 70 } : { nodesep: 16, edgesep: 12, ranksep: 56 };
+  const gaps = dense ? { nodesep: 3, edgesep: 2, ranksep: 70 } : { nodesep: 16, edgesep: 12, ranksep: direction === "LR" ? 84 : 60 };
   graph.setGraph({ rankdir: direction, ...gaps });
   const boxed = new Set([...named].flatMap((link) => [link.source, link.target]));
   for (const node of scene.nodes) {
-    const box = wrap(node.label, boxed.has(node) ? 120 : 170, boxed.has(node) ? 3 : 1);
-    const size = boxed.has(node) ? { width: box.width + 20, height: box.height + 14 } : { width: 7, height: 7 };
-    graph.setNode(node.id, { ...box, ...size });
+    const dot = () => ({ ...wrap(node.label, 170, 1), font: 8, width: 7, height: 7 });
+    graph.setNode(node.id, boxed.has(node) ? boxOf(wrap(node.label, 120, 3), 14) : dot());
   }
   for (const link of scene.links) {
     const share = link === claim ? `probability ${percent(probability)}` : percent(link.weight);
-    const caption = named.has(link) ? wrap(brief(link.labels[1]), 110, 2, [share]) : {};
+    const words = () => (link.rule ? wrap("by a rule", 135, 1) : wrap(brief(link.labels[1]), 135, 2, [share]));
+    const caption = named.has(link) ? boxOf(words(), 0) : {};
     const weight = link === claim || !named.has(link) ? 1 : 4;
     graph.setEdge(link.from.id, link.to.id, { ...caption, labelpos: "c", weight }, link.id);
   }
   dagre.layout(graph);
-  return { graph, named, boxed };
+  return { graph, named, boxed, direction };
 }
 
 /** Cytoscape's elements, running across or down, whichever is larger in the room; and the zoom at which they fit. */
 export function arrange(scene, probability, room) {
   const fit = ({ graph }) => Math.min(room.width / graph.graph().width, room.height / graph.graph().height);
-  const directions = scene.links.length > ALL_NAMED + 1 ? ["LR"] : ["LR", "TB"];
+  const directions = scene.size > ALL_NAMED ? ["LR"] : ["LR", "TB"];
   const layouts = directions.map((direction) => place(scene, probability, direction));
   const best = layouts.find((layout) => fit(layout) >= 1) ?? layouts.sort((a, b) => fit(b) - fit(a))[0];
-  const { graph, named, boxed } = best;
+  const { graph, named, boxed, direction } = best;
   const [claim, ...evidence] = scene.links;
   const heaviest = Math.max(...evidence.map((link) => link.weight)) || 1;
-  const asNode = (id, { x, y, text, width, height }, classes, data) => ({
-    data: { id, text, width, height, ...data },
+  const asNode = (id, { x, y, text, font, width, height }, classes, data) => ({
+    data: { id, text, font, width, height, ...data },
     position: { x, y },
     classes,
   });
@@ -77,8 +81,8 @@ export function arrange(scene, probability, room) {
     const route = graph.edge(link.from.id, link.to.id, link.id);
     const points = route.points.slice(1, -1);
     if (link.from !== link.source) points.reverse();
-    const classes = link === claim ? ["claim"] : named.has(link) ? [] : ["weak"];
-    const thickness = link === claim ? 2 : (named.has(link) ? 1.2 : 0.6) + (6 * link.weight) / heaviest;
+    const classes = link === claim ? ["claim"] : !named.has(link) ? ["weak"] : link.rule ? ["rule"] : [];
+    const thickness = link === claim || classes.includes("rule") ? 2 : (named.has(link) ? 1.2 : 0.6) + (6 * link.weight) / heaviest;
     const edge = (source, target, through, more = []) => {
       const [start, end] = [source, target].map((id) => (id === link.id ? route : graph.node(id)));
       const data = { source, target, link, thickness, ...bends(start, end, through) };
@@ -91,8 +95,13 @@ export function arrange(scene, probability, room) {
     const gaps = points.map(({ x, y }) => Math.hypot(x - route.x, y - route.y));
     const middle = gaps.indexOf(Math.min(...gaps));
     elements.push(asNode(link.id, route, ["caption", ...classes], { link }));
-    edge(link.source.id, link.id, points.slice(0, middle));
-    edge(link.id, link.target.id, points.slice(middle + 1), ["arrow"]);
+    // The line runs straight through the captions' row, so that it passes under none of the others.
+    const [axis, extent] = direction === "LR" ? ["x", "width"] : ["y", "height"];
+    const beside = graph.edges().map((one) => graph.edge(one)).filter((one) => one[axis] === route[axis]);
+    const reach = (Math.max(...beside.map((one) => one[extent])) / 2 + 14) * (link.from === link.source ? 1 : -1);
+    const [entry, exit] = [-reach, reach].map((offset) => ({ x: route.x, y: route.y, [axis]: route[axis] + offset }));
+    edge(link.source.id, link.id, [...points.slice(0, middle), entry]);
+    edge(link.id, link.target.id, [exit, ...points.slice(middle + 1)], ["arrow"]);
   }
   return { elements, zoom: fit(best) };
 }

@@ -2,22 +2,22 @@
 import { FONT, arrange } from "./arrange.js";
 import { button, fill, h } from "./dom.js";
 import { buildScene, keyOf, rankFacts } from "./scene.js";
-import { count, percent } from "./words.js";
+import { count, percent, ruleInWords } from "./words.js";
 
 const [INK, BLUE, ORANGE] = ["#1c2733", "#35689f", "#b9500f"];
 const [PADDING, LEGIBLE, MOST_PIECES, MOST_FACTS] = [14, 0.8, 6, 300];
 const STYLE = Object.entries({
   node: {
     label: "data(text)", width: "data(width)", height: "data(height)", shape: "round-rectangle",
-    "font-family": FONT, "font-size": 13, "line-height": 1.15, color: INK, "text-wrap": "wrap", "text-valign": "center",
+    "font-family": FONT, "font-size": "data(font)", "line-height": 1.15, color: INK, "text-wrap": "wrap", "text-valign": "center",
     "background-color": "#eaf1f9", "border-color": "#8fadcf", "border-width": 1,
   },
   ".head, .tail": { color: "white", "font-weight": "bold", "border-width": 0, "background-color": INK },
   ".tail": { "background-color": ORANGE },
-  ".caption": { "background-color": "white", "border-width": 0, "font-size": 12, color: "#44505c" },
+  ".caption": { "background-color": "white", "border-width": 0, color: "#44505c" },
   ".caption.claim": { color: ORANGE, "font-weight": "bold" },
   ".dot": {
-    shape: "ellipse", "background-color": BLUE, "border-width": 0, "font-size": 8, "text-halign": "right",
+    shape: "ellipse", "background-color": BLUE, "border-width": 0, "text-halign": "right",
     "text-margin-x": 2, "text-background-color": "white", "text-background-opacity": 0.8, "min-zoomed-font-size": 8,
   },
   edge: {
@@ -26,6 +26,8 @@ const STYLE = Object.entries({
   },
   ".arrow": { "target-arrow-shape": "triangle", "arrow-scale": 0.9 },
   "edge.weak": { "line-color": "#b3c6dc", "target-arrow-color": "#b3c6dc", "arrow-scale": 0.4, "z-index": 0 },
+  "edge.rule": { "line-style": "dotted" },
+  ".caption.rule": { "font-style": "italic" },
   "edge.claim": { "line-color": ORANGE, "target-arrow-color": ORANGE, "line-style": "dashed" },
   ".faded": { opacity: 0.13 },
 }).map(([selector, style]) => ({ selector, style }));
@@ -47,7 +49,7 @@ export function drawGraph(container, reasons, describe) {
   const most = Math.min(facts.length, MOST_FACTS);
   const sizes = [...new Set([...stops, 30, 45, 70, 100, 150, 200, most])].filter((n) => n <= most).sort((a, b) => a - b);
   const canvas = h("div.canvas", { role: "img", "aria-label": "The facts that link the head to the answer" });
-  const hint = "Thicker arrows count for more. Select a fact or an entity to see it in full.";
+  const hint = most ? "Thicker arrows count for more. Select a fact or an entity to see it in full." : "No stored fact is cited.";
   const caption = h("p.caption", { "aria-live": "polite" }, hint);
   const hops = slider("Hops", "hops", (value) => step(value));
   const detail = slider("Facts", "facts", (value) => draw((chosen = sizes[value - 1])));
@@ -56,7 +58,7 @@ export function drawGraph(container, reasons, describe) {
     button("+", () => zoom(1.4), { "aria-label": "Zoom in" }),
     button("−", () => zoom(1 / 1.4), { "aria-label": "Zoom out" }),
     button("Fit", () => fit()));
-  fill(container, h("div.controls", {}, hops.element, detail.element, zooming), canvas, caption);
+  fill(container, h("div.controls", { hidden: !most }, hops.element, detail.element, zooming), canvas, caption);
   const cy = cytoscape({ container: canvas, style: STYLE, minZoom: 0.05, maxZoom: 3, boxSelectionEnabled: false, autounselectify: true });
   let scene, chosen, hop, room;
 
@@ -106,7 +108,7 @@ export function drawGraph(container, reasons, describe) {
       fill(caption, h("bdi.entity", {}, node.label), node.name !== node.label && [" ", h("bdi", {}, `(${node.name})`)]);
     } else if (link && link !== scene.links[0]) {
       light((one) => one === link);
-      fill(caption, describe(link), ` Weight ${percent(link.weight)}.`);
+      fill(caption, `${percent(link.weight)}: `, link.rule ? ruleInWords(link.rule) : describe(link));
     } else {
       step(hop);
       fill(caption, hint);
@@ -128,8 +130,8 @@ export function drawGraph(container, reasons, describe) {
       if (!scene) return;
       const keys = new Set(piece?.facts.map(keyOf));
       const needed = 1 + facts.findLastIndex((one) => keys.has(keyOf(one.fact)));
-      if (reveal && needed >= scene.links.length) draw((chosen = sizes.find((size) => size >= needed) ?? most));
-      if (piece && needed < scene.links.length) light((link) => keys.has(keyOf(link.fact)));
+      if (reveal && needed > scene.size) draw((chosen = sizes.find((size) => size >= needed) ?? most));
+      if (piece && needed <= scene.size) light((link) => keys.has(keyOf(link.fact)));
       else step(hop);
     },
   };

@@ -15,7 +15,7 @@ function shares(reasons) {
     const [name, title] = MEMBERS[member] ?? [member];
     return [place ? ", " : " Owed to: ", h("span", { title }, `${name} ${percent(share)}`)];
   };
-  return parts.length > 0 && [parts.map(part), "."];
+  return parts.length > 1 && [parts.map(part), "."];
 }
 
 /** `onHide(fact, labels)` offers to hide each fact. `extra` is shown under the claim. */

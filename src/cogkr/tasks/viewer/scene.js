@@ -28,6 +28,19 @@ function distances(links, origin, barred) {
   return found;
 }
 
+/** A rule that names an entity may rest on one fact at the head, or at the answer. A link stands for the rest of the way. */
+function ruleLinks(reasons, [claim, ...evidence]) {
+  const drawn = new Map(evidence.map((link) => [keyOf(link.fact), link]));
+  return reasons.evidence.flatMap(({ rule, facts, weight }, place) => {
+    const link = rule && facts.length === 1 && drawn.get(keyOf(facts[0]));
+    const ends = link ? [link.source, link.target] : [];
+    const others = ends.filter((end) => end !== claim.source && end !== claim.target);
+    if (others.length !== 1) return [];
+    const [source, target] = ends.includes(claim.source) ? [others[0], claim.target] : [claim.source, others[0]];
+    return [{ id: `r${place}`, fact: link.fact, rule, weight, source, target }];
+  });
+}
+
 /** Nodes and links, the claim first. A link runs from `source` to `target`, and is laid out `from` the head `to` the answer. */
 export function buildScene(reasons, facts) {
   const nodes = new Map();
@@ -44,14 +57,15 @@ export function buildScene(reasons, facts) {
     source: node(fact[0], labels[0], false),
     target: node(fact[2], labels[2], fact[0] === fact[2]),
   }));
+  links.push(...ruleLinks(reasons, links));
   const [claim, ...evidence] = links;
   const out = distances(evidence, claim.source, claim.target);
   const back = distances(evidence, claim.target, claim.source);
   const depth = (one) => (one === claim.target ? 1e6 : (out.get(one) ?? 1e3));
   const order = (a, b) => depth(a) - depth(b) || (back.get(b) ?? 0) - (back.get(a) ?? 0) || a.place - b.place;
   for (const link of links) [link.from, link.to] = [link.source, link.target].sort(order);
-  // A fact that no path joins to the head, such as the condition of a rule, belongs to the last hop.
+  // A fact that no path joins to the head belongs to the last hop.
   const hops = Math.max(1, ...evidence.map((link) => 1 + (out.get(link.from) ?? 0)));
   for (const link of links) link.hop = link !== claim && out.has(link.from) ? out.get(link.from) + 1 : hops;
-  return { nodes: [...nodes.values()], links, hops };
+  return { nodes: [...nodes.values()], links, hops, size: facts.length };
 }

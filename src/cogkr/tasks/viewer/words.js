@@ -5,7 +5,7 @@ export const count = (number, noun = "") =>
 
 export function percent(share) {
   if (share > 0 && share < 0.001) return "<0.1%";
-  return `${(100 * share).toFixed(share < 0.1 || share > 0.99 ? 1 : 0)}%`;
+  return `${(100 * share).toFixed(share % 1 && (share < 0.1 || share > 0.99) ? 1 : 0)}%`;
 }
 
 /** A relation that is named by a path or an address reads best by its end. */

@@ -22,7 +22,7 @@ function chart(label, datasets, [x, y], tooltip) {
   return element;
 }
 
-const series = (label, data, colour, more) => ({ label, data, borderColor: colour, backgroundColor: colour, borderWidth: 2, clip: 8, ...more });
+const series = (label, data, colour, more) => ({ label, data, borderColor: colour, backgroundColor: colour, borderWidth: 2, clip: 10, ...more });
 
 /** The stages end to end. A stage's own curve holds [seconds, steps, MRR]. */
 export function trainingChart(stages) {
@@ -38,9 +38,11 @@ export function trainingChart(stages) {
 }
 
 export function calibrationChart(bins) {
-  const scale = { min: 0, max: 1, ticks: { stepSize: 0.2, format: { style: "percent" } } };
+  const scale = { min: 0, max: 1, ticks: { stepSize: 0.2, callback: percent } };
+  const most = Math.max(...bins.map((bin) => bin.facts));
+  const pointRadius = bins.map((bin) => 2 + 7 * Math.sqrt(bin.facts / most));
   const datasets = [
-    series("This model", bins.map((bin) => ({ x: bin.probability, y: bin.true, facts: bin.facts })), COLOURS[2]),
+    series("This model", bins.map((bin) => ({ x: bin.probability, y: bin.true, facts: bin.facts })), COLOURS[2], { pointRadius }),
     series("Perfect", [{ x: 0, y: 0 }, { x: 1, y: 1 }], "#9aa5b1", { borderDash: [5, 4], borderWidth: 1, pointRadius: 0, pointHitRadius: 0 }),
   ];
   return chart("The share of true facts at each probability", datasets,

@@ -61,7 +61,7 @@ function accuracy(result) {
 }
 
 const calibration = ({ against, ece, bins }, rate) => [
-  note(`Of the facts given some probability, how many are true? Held-out facts against ${against}, weighted so that ${percent(rate)} are true. The mean gap is ${(100 * ece).toFixed(1)} points.`),
+  note(`Of the facts given some probability, how many are true? Held-out facts against ${against}, weighted so that ${percent(rate)} are true. The mean gap is ${(100 * ece).toFixed(1)} points. A larger dot has more facts.`),
   calibrationChart(bins),
 ];
 

@@ -42,9 +42,13 @@ export function showQueue(root, items, decisions, purpose) {
     rows[at].setAttribute("aria-current", "true");
     rows[at].scrollIntoView({ block: "nearest" });
     if (root.isConnected) history.replaceState(null, "", address("review", { ...current().state, at: at + 1 }));
-    const { fact: [head, relation, tail], conflict, suggestion, suggestion_labels: labels } = items[at];
+    const { fact: [head, relation, tail], probability, conflict, suggestion, suggestion_labels: labels } = items[at];
     buttons.s.hidden = !suggestion;
-    fill(remark, conflict && `${CONFLICTS[conflict] ?? conflict} `, suggestion && ["Suggestion: ", statement(labels, suggestion)]);
+    fill(remark, conflict !== undefined && [
+      conflict && `${CONFLICTS[conflict] ?? conflict} `,
+      suggestion && ["Suggestion: ", statement(labels, suggestion)],
+      h("p.note", {}, `The audit judges both ends, and gives ${percent(probability)}. The probability below judges the tail alone.`),
+    ]);
     const explain = (hide) => showWhy(why, { head, relation, tail }, hide, explain);
     why.awaited = null;
     why.setAttribute("aria-busy", "true");
