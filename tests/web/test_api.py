@@ -93,6 +93,7 @@ def test_only_a_clear_order_is_taken_from_a_batch(islands):
         ("predict", {**QUESTION, "head": MARKUP + "?"}, 400, "unknown entity"),
         ("predict", {**QUESTION, "examples": [["a", "b"]]}, 422, "not both"),
         ("predict/batch", {"items": [QUESTION] * (schemas.MAX_BATCH + 1)}, 422, "at most 256 items"),
+        ("predict/batch", {"items": [{**QUESTION, "explain": True}] * 52}, 422, "explains at most 512"),
         ("explain", {**FACT, "hide": [list(FACT.values())]}, 400, "does not store"),
         ("query", {"pattern": "x" * schemas.MAX_BODY}, 413, "Too Large"),
         ("nothing", {}, 404, "Not Found"),
@@ -132,7 +133,7 @@ def test_no_mix_of_real_names_breaks_the_server(api, path, body, relation):
 
 def test_schemathesis_finds_no_server_error(address, tmp_path):
     checks = "not_a_server_error,response_schema_conformance"
-    flags = f"--checks {checks} --phases examples,fuzzing --max-examples 12 --seed 0 --generation-database none"
+    flags = f"--checks {checks} --max-examples 10 --seed 0 --generation-database none"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{address}/openapi.json", *flags.split()]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -83,11 +83,11 @@ def test_asking_stepping_hiding_and_coming_back(page, address, islands):
 
 def test_reviewing_by_keyboard(page, address, api):
     page.goto(f"{address}/#review")
-    expect(page.get_by_role("status")).to_contain_text("0 of")
+    expect(page.locator(".list h3")).to_contain_text("0 of")
     for key in "arjau":
         page.keyboard.press(key)
     expect(page.locator(".row[aria-current]")).to_have_text(page.locator(".row").nth(3).text_content())
-    expect(page.get_by_role("status")).to_contain_text("2 of")
+    expect(page.locator(".list h3")).to_contain_text("2 of")
     page.reload()
     expect(page.locator(".row .badge:visible")).to_have_text(["accepted", "rejected"])
     first = api.get("queues/missing").json()["result"][0]["fact"]
@@ -109,7 +109,7 @@ def test_reviewing_by_keyboard(page, address, api):
     page.route("**/api/decisions", lambda route: route.abort())
     page.keyboard.press("a")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
-    expect(page.get_by_role("status")).to_contain_text("1 of")
+    expect(page.locator(".list h3")).to_contain_text("1 of")
 
 
 def test_teaching_by_example(page, address, islands):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -70,6 +71,15 @@ def test_accuracy_is_that_of_evaluate_and_needs_unseen_facts(start, reasoner, pl
         assert "--data" in finished(api, "accuracy")["reason"]
     with start(reasoner.update(remove=[["t0", "part of", "l0"]]).state, store, data=planted) as address:
         assert httpx.get(f"{address}/api/accuracy", trust_env=False).json() == {"state": "idle"}
+
+
+def test_calibration_uses_known_false_facts(start, reasoner, planted):
+    false = planted.test.copy()
+    false[:, 2] = planted.catalog.entity("t0")
+    with start(reasoner.state, data=replace(planted, false_facts={"test": false})) as address, connect(address) as api:
+        found = finished(api, "accuracy")["result"]["calibration"]
+    assert found["against"] == "known-false facts"
+    assert found["ece"] == pytest.approx(reasoner.evaluate(replace(planted, false_facts={"test": false})).ece)
 
 
 @contextmanager

@@ -107,7 +107,7 @@ class Question:
 def predict(
     trained: Trained, parts: Parts, k: int, types: Names, candidates: Names | None, bars: Bars, explain: bool
 ) -> Table:
-    return Question(trained, parts, k, types, candidates, bars).answers(explain)
+    return Question(trained, parts, k, types, candidates, bars).answers(bool(explain))
 
 
 def score_together(questions: Sequence[Question]) -> dict[Question, np.ndarray]:
@@ -119,7 +119,7 @@ def score_together(questions: Sequence[Question]) -> dict[Question, np.ndarray]:
     for question in questions:
         if question.missing != 1:
             groups[question.graph].append(question)
-    found = {}
+    found: dict[Question, np.ndarray] = {}
     for graph, group in groups.items():
         if len(group) > 1:
             heads, relations = np.hstack([(one.query.heads, one.query.relations) for one in group])

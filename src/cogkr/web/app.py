@@ -21,7 +21,7 @@ from cogkr.errors import CogKRError
 from cogkr.tasks.names import Finder, fact_ids
 from cogkr.tasks.page import VIEWER
 from cogkr.tasks.trained import Trained
-from cogkr.web import overview, questions, review, schemas
+from cogkr.web import accuracy, overview, questions, review, schemas
 from cogkr.web.answers import Answerer
 from cogkr.web.guard import Guard
 from cogkr.web.jobs import Jobs
@@ -83,7 +83,7 @@ def create_app(
     answerer, lookup, jobs = Answerer(trained, finder), Lookup(trained, finder), Jobs(trained, worker, store)
     head, relation, tail = fact_ids(trained.catalog, trained.graph.facts[0].tolist())
     # The first question loads the kernels and builds the indexes, so no user should be the one to ask it.
-    worker.submit(answerer.explain, schemas.Explain(head=head, relation=relation, tail=tail)).result()
+    worker.submit(answerer.explain, schemas.Explain(head=head, relation=relation, tail=tail)).exception()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -103,7 +103,8 @@ def create_app(
         questions.routes(answerer, worker),
         _lookup_routes(trained, name, lookup),
         review.routes(trained, finder, store, jobs),
-        overview.routes(trained, data, lookup, jobs),
+        overview.routes(trained, lookup),
+        accuracy.routes(data, jobs),
     ):
         app.include_router(
             router,

@@ -29,14 +29,14 @@ def routes(answerer: Answerer, worker: Worker) -> APIRouter:
             return {"error": str(error)}
 
     def add(handler: Handler, request: Any, reply: Any, summary: str) -> None:
-        batch, results, name = schemas.Batch[request], schemas.Results[reply], handler.__name__
+        results, name = schemas.Results[reply], handler.__name__
 
         @router.post(f"/{name}", name=name, summary=summary, response_model=reply)
         async def single(body: request) -> Response:
             return JSONResponse(await ask(handler, body))
 
         @router.post(f"/{name}/batch", name=f"{name}_batch", summary="The same, for several", response_model=results)
-        async def several(body: batch) -> Response:
+        async def several(body: schemas.Batch[request]) -> Response:
             items, found = body.items, []
             for start in range(0, len(items), _AT_ONCE):
                 found += await asyncio.gather(*(ask_alone(handler, item) for item in items[start : start + _AT_ONCE]))

@@ -13,6 +13,7 @@ from cogkr.errors import CogKRError
 MAX_BODY = 1 << 20
 MAX_K = 100
 MAX_BATCH = 256
+MAX_EXPLAINED = 512  # answers in one batch
 MAX_NAME = 2000
 MAX_NAMES = 1000
 
@@ -36,8 +37,10 @@ class Request(BaseModel):
 
 
 class Searching(Request):
-    examples: list[Pair] = Field([], max_length=MAX_EXAMPLES, description="Pairs of a new relation, in place of one.")
-    hide: list[Fact] = Field([], max_length=MAX_NAMES, description="Reason as if these facts were not stored.")
+    examples: list[Pair] = Field(
+        default=[], max_length=MAX_EXAMPLES, description="Pairs of a new relation, in place of one."
+    )
+    hide: list[Fact] = Field(default=[], max_length=MAX_NAMES, description="Reason as if these facts were not stored.")
     bar_entities: Names = []
     bar_types: Names = []
     bar_relations: Names = []
@@ -59,8 +62,8 @@ class Predict(Searching):
     k: Count = 10
     types: Names = []
     candidates: Names | None = None
-    explain: bool | Annotated[int, Field(ge=0, le=MAX_K)] = Field(False, description="Or how many of the best.")
-    stored: bool = Field(False, description="Also list up to k stored answers, each judged with itself hidden.")
+    explain: bool | Annotated[int, Field(ge=0, le=MAX_K)] = Field(default=False, description="Or how many of the best.")
+    stored: bool = Field(default=False, description="Also list up to k stored answers, each judged with itself hidden.")
 
     @model_validator(mode="after")
     def _one_missing(self) -> Self:
@@ -69,6 +72,9 @@ class Predict(Searching):
         if self.stored and self.examples:
             raise ValueError("a relation that is shown by examples has no stored answers")
         return self
+
+    def explained(self) -> int:
+        return self.k * (1 + self.stored) if self.explain is True else self.explain
 
 
 class Explain(Searching):
@@ -112,7 +118,10 @@ class Batch(Request, Generic[Item]):
 
         if isinstance(items, list) and len(items) > MAX_BATCH:
             raise ValueError(f"a batch has at most {MAX_BATCH} items")
-        return list(map(alone, items)) if isinstance(items, list) else validate(items)
+        valid = list(map(alone, items)) if isinstance(items, list) else validate(items)
+        if sum(item.explained() for item in valid if isinstance(item, Predict)) > MAX_EXPLAINED:
+            raise ValueError(f"a batch explains at most {MAX_EXPLAINED} answers")
+        return valid
 
 
 class Decision(Request):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import ipaddress
 import logging
 import socket
@@ -32,4 +33,5 @@ def run(app: ASGIApp, listener: socket.socket, token: str | None) -> None:
     log.info(f"The explorer is at http://{name}:{port}/{f'#token={token}' if token else ''}")
     log.info(f"The API is described at http://{name}:{port}/docs. Ctrl-C stops.")
     config = uvicorn.Config(app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=3)
+    gc.freeze()  # a full collection over everything that torch imported would stall a request now and then
     uvicorn.Server(config).run([listener])

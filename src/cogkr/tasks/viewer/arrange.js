@@ -3,7 +3,7 @@ import { brief, percent } from "./words.js";
 
 export const FONT = "Helvetica Neue, Helvetica, Arial, sans-serif";
 const LINE = 15;
-const ALL_NAMED = 30; // facts; in a larger drawing only the strongest keep their captions
+export const ALL_NAMED = 30; // facts; in a larger drawing only the strongest keep their captions
 const STRONGEST = 7;
 const ENLARGED = 1.5; // those captions, as such a drawing is seen from afar
 const ruler = document.createElement("canvas").getContext("2d");
@@ -13,7 +13,10 @@ function wrap(name, width, most, last = []) {
   ruler.font = `bold 13px ${FONT}`;
   const measure = (text) => ruler.measureText(text).width;
   const lines = [""];
-  const words = name.slice(0, 400).replace(/\s+/g, " ").split(/(?<=[ /_-])/);
+  const words = name
+    .slice(0, 400)
+    .replace(/\s+/g, " ")
+    .split(/(?<=[ /_-])/);
   for (const piece of words.flatMap((word) => (measure(word) > width ? [...word] : word))) {
     if (lines.at(-1) && measure(lines.at(-1) + piece.trimEnd()) > width) lines.push("");
     lines[lines.length - 1] += piece;
@@ -37,10 +40,16 @@ function place(scene, probability, direction) {
   const dense = scene.size > ALL_NAMED;
   const named = new Set(dense ? scene.links.slice(0, STRONGEST + 1) : scene.links);
   const scale = dense ? ENLARGED : 1;
-  const boxOf = ({ text, width, height }, margin) =>
-    ({ text, font: 13 * scale, width: (width + 1.4 * margin) * scale, height: (height + margin) * scale });
+  const boxOf = ({ text, width, height }, margin) => ({
+    text,
+    font: 13 * scale,
+    width: (width + 1.4 * margin) * scale,
+    height: (height + margin) * scale,
+  });
   const graph = new dagre.graphlib.Graph({ multigraph: true });
-  const gaps = dense ? { nodesep: 3, edgesep: 2, ranksep: 70 } : { nodesep: 16, edgesep: 12, ranksep: direction === "LR" ? 84 : 60 };
+  const gaps = dense
+    ? { nodesep: 3, edgesep: 2, ranksep: 70 }
+    : { nodesep: 16, edgesep: 12, ranksep: direction === "LR" ? 84 : 66 };
   graph.setGraph({ rankdir: direction, ...gaps });
   const boxed = new Set([...named].flatMap((link) => [link.source, link.target]));
   for (const node of scene.nodes) {
@@ -73,6 +82,21 @@ export function arrange(scene, probability, room) {
     classes,
   });
 
+  // A line runs straight through each rank, so that it passes under none of the boxes and captions there.
+  const [axis, extent, lateral, breadth] =
+    direction === "LR" ? ["x", "width", "y", "height"] : ["y", "height", "x", "width"];
+  const boxes = [...graph.nodes().map((id) => graph.node(id)), ...graph.edges().map((id) => graph.edge(id))];
+  const crossing = (point, sign) => {
+    const reach = 12 + Math.max(0, ...boxes.filter((box) => box[axis] === point[axis]).map((box) => box[extent])) / 2;
+    return [-sign, sign].map((side) => ({ x: point.x, y: point.y, [axis]: point[axis] + side * reach }));
+  };
+  const doorstep = (node, towards) => {
+    const box = graph.node(node.id);
+    const shift = Math.max(-box[breadth], Math.min(box[breadth], towards[lateral] - box[lateral]));
+    const step = crossing(box, Math.sign(towards[axis] - box[axis]))[1];
+    return node === claim.source || node === claim.target ? [] : [{ ...step, [lateral]: box[lateral] + 0.7 * shift }];
+  };
+
   const elements = scene.nodes.map((node) => {
     const kind = node === claim.source ? "head" : node === claim.target ? "tail" : boxed.has(node) ? "bridge" : "dot";
     return asNode(node.id, graph.node(node.id), [kind], { node });
@@ -82,7 +106,10 @@ export function arrange(scene, probability, room) {
     const points = route.points.slice(1, -1);
     if (link.from !== link.source) points.reverse();
     const classes = link === claim ? ["claim"] : !named.has(link) ? ["weak"] : link.rule ? ["rule"] : [];
-    const thickness = link === claim || classes.includes("rule") ? 2 : (named.has(link) ? 1.2 : 0.6) + (6 * link.weight) / heaviest;
+    const thickness =
+      link === claim || classes.includes("rule")
+        ? 2
+        : (named.has(link) ? route.font / 9 : 0.7) + (6 * link.weight) / heaviest;
     const edge = (source, target, through, more = []) => {
       const [start, end] = [source, target].map((id) => (id === link.id ? route : graph.node(id)));
       const data = { source, target, link, thickness, ...bends(start, end, through) };
@@ -93,15 +120,11 @@ export function arrange(scene, probability, room) {
       continue;
     }
     const gaps = points.map(({ x, y }) => Math.hypot(x - route.x, y - route.y));
-    const middle = gaps.indexOf(Math.min(...gaps));
+    const middle = 2 * gaps.indexOf(Math.min(...gaps)) + 1;
+    const through = points.flatMap((point) => crossing(point, link.from === link.source ? 1 : -1));
     elements.push(asNode(link.id, route, ["caption", ...classes], { link }));
-    // The line runs straight through the captions' row, so that it passes under none of the others.
-    const [axis, extent] = direction === "LR" ? ["x", "width"] : ["y", "height"];
-    const beside = graph.edges().map((one) => graph.edge(one)).filter((one) => one[axis] === route[axis]);
-    const reach = (Math.max(...beside.map((one) => one[extent])) / 2 + 14) * (link.from === link.source ? 1 : -1);
-    const [entry, exit] = [-reach, reach].map((offset) => ({ x: route.x, y: route.y, [axis]: route[axis] + offset }));
-    edge(link.source.id, link.id, [...points.slice(0, middle), entry]);
-    edge(link.id, link.target.id, [exit, ...points.slice(middle + 1)], ["arrow"]);
+    edge(link.source.id, link.id, [...doorstep(link.source, through[0]), ...through.slice(0, middle)]);
+    edge(link.id, link.target.id, [...through.slice(middle), ...doorstep(link.target, through.at(-1))], ["arrow"]);
   }
   return { elements, zoom: fit(best) };
 }

@@ -24,8 +24,12 @@ export function statement(labels, ids = labels) {
 }
 
 export function ruleInWords(rule) {
-  const [conclusion, ...conditions] = rule.atoms.map((atom) => statement(atom.map((term) => term.replace(/^\?(?=[A-Z]$)/, ""))));
-  const premise = conditions.length ? ["If ", conditions.map((one, place) => [place ? " and " : "", one]), ", then "] : "Often ";
+  const [conclusion, ...conditions] = rule.atoms.map((atom) =>
+    statement(atom.map((term) => term.replace(/^\?(?=[A-Z]$)/, ""))),
+  );
+  const premise = conditions.length
+    ? ["If ", conditions.map((one, place) => [place ? " and " : "", one]), ", then "]
+    : "Often ";
   return [premise, conclusion, "."];
 }
 

@@ -15,17 +15,33 @@ export function answersPane(root, limits) {
   let last = {};
 
   function row(answer, missing, selected) {
-    const onclick = () => (change({ answer: answer.id, hide: null }), why.scrollIntoView({ behavior: "smooth", block: "nearest" }));
-    return h("li", {}, h("button.row", { type: "button", "aria-current": selected && "true", title: answer.id, onclick },
-      h("span.name", {}, h("bdi", {}, missing === "relation" ? brief(answer.label) : answer.label), " ",
-        answer.stored && h("span.badge", { title: "The graph stores this fact already" }, "stored")),
-      h("span.number", {}, percent(answer.probability)),
-      bar(answer.probability)));
+    const onclick = () => (
+      change({ answer: answer.id, hide: null }),
+      why.scrollIntoView({ behavior: "smooth", block: "nearest" })
+    );
+    return h(
+      "li",
+      {},
+      h(
+        "button.row",
+        { type: "button", "aria-current": selected && "true", title: answer.id, onclick },
+        h(
+          "span.name",
+          {},
+          h("bdi", {}, missing === "relation" ? brief(answer.label) : answer.label),
+          " ",
+          answer.stored && h("span.badge", { title: "The graph stores this fact already" }, "stored"),
+        ),
+        h("span.number", {}, percent(answer.probability)),
+        bar(answer.probability),
+      ),
+    );
   }
 
   return function show(question, state) {
     if (!element.isConnected) fill(root, element);
-    const explain = (part) => showWhy(why, { ...question, ...part }, listFrom(state.hide), (hide) => change({ hide: listTo(hide) }));
+    const explain = (part) =>
+      showWhy(why, { ...question, ...part }, listFrom(state.hide), (hide) => change({ hide: listTo(hide) }));
     const missing = ["head", "tail", ...(question.examples ? [] : ["relation"])].find((part) => !question[part]);
     list.hidden = !missing;
     if (!missing) return (showIn(list), explain({}));
@@ -37,17 +53,38 @@ export function answersPane(root, limits) {
       showIn(why);
     }
     // A promise of its own for each call, as `loadInto` tells calls apart by it.
-    loadInto(list, last.reply.then((reply) => reply.answers), (answers) => {
-      const selected = state.answer ?? (answers.find((answer) => !answer.stored) ?? answers[0])?.id;
-      const focused = list.contains(document.activeElement);
-      const toggle = h("input", { type: "checkbox", checked: request.stored, onchange: () => change({ stored: request.stored ? "no" : null }) });
-      const more = answers.length >= request.k && request.k < limits.k;
-      fill(list,
-        h("header", {}, h("h3", {}, "Answers"), !question.examples && h("label.note", {}, toggle, " Stored facts too")),
-        answers.length ? h("ol", {}, answers.map((answer) => row(answer, missing, answer.id === selected))) : message("No answer is left."),
-        more && button("More answers", () => change({ k: Math.min(2 * request.k, limits.k) }), { class: "more" }));
-      if (focused) list.querySelector("[aria-current]")?.focus({ preventScroll: true });
-      if (selected) explain({ [missing]: selected });
-    });
+    loadInto(
+      list,
+      last.reply.then((reply) => reply.answers),
+      (answers) => {
+        const selected = state.answer ?? (answers.find((answer) => !answer.stored) ?? answers[0])?.id;
+        const focused = list.contains(document.activeElement);
+        const toggle = h("input", {
+          type: "checkbox",
+          checked: request.stored,
+          onchange: () => change({ stored: request.stored ? "no" : null }),
+        });
+        const more = answers.length >= request.k && request.k < limits.k;
+        fill(
+          list,
+          h(
+            "header",
+            {},
+            h("h3", {}, "Answers"),
+            !question.examples && h("label.note", {}, toggle, " Stored facts too"),
+          ),
+          answers.length
+            ? h(
+                "ol",
+                {},
+                answers.map((answer) => row(answer, missing, answer.id === selected)),
+              )
+            : message("No answer is left."),
+          more && button("More answers", () => change({ k: Math.min(2 * request.k, limits.k) }), { class: "more" }),
+        );
+        if (focused) list.querySelector("[aria-current]")?.focus({ preventScroll: true });
+        if (selected) explain({ [missing]: selected });
+      },
+    );
   };
 }

@@ -15,11 +15,17 @@ let health, shown, update;
 function askForToken() {
   const input = h("input", { type: "password", name: "token", required: true, pattern: "[!-~]+", autocomplete: "off" });
   const onsubmit = (event) => (event.preventDefault(), rememberToken(input.value), route());
-  fill(main, h("form.message.intro", { onsubmit },
-    h("h2", {}, "This server needs its token"),
-    h("p", {}, "It is in the address that cogkr serve printed when it started."),
-    h("label.field", {}, "Token", input),
-    h("button.primary", {}, "Open")));
+  fill(
+    main,
+    h(
+      "form.message.intro",
+      { onsubmit },
+      h("h2", {}, "This server needs its token"),
+      h("p", {}, "It is in the address that cogkr serve printed when it started."),
+      h("label.field", {}, "Token", input),
+      h("button.primary", {}, "Open"),
+    ),
+  );
 }
 
 async function route() {

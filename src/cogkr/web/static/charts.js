@@ -22,7 +22,15 @@ function chart(label, datasets, [x, y], tooltip) {
   return element;
 }
 
-const series = (label, data, colour, more) => ({ label, data, borderColor: colour, backgroundColor: colour, borderWidth: 2, clip: 10, ...more });
+const series = (label, data, colour, more) => ({
+  label,
+  data,
+  borderColor: colour,
+  backgroundColor: colour,
+  borderWidth: 2,
+  clip: 10,
+  ...more,
+});
 
 /** The stages end to end. A stage's own curve holds [seconds, steps, MRR]. */
 export function trainingChart(stages) {
@@ -32,9 +40,16 @@ export function trainingChart(stages) {
     start += stage.seconds;
     return series(stage.name, data, COLOURS[place % COLOURS.length]);
   });
-  const axes = [{ text: "Seconds of training", min: 0 }, { text: "Validation MRR", min: 0 }];
-  return chart("Validation MRR over the time of training", datasets.filter(({ data }) => data.length), axes,
-    ({ y, steps }) => `MRR ${y.toFixed(3)} after ${count(steps, "step")}`);
+  const axes = [
+    { text: "Seconds of training", min: 0 },
+    { text: "Validation MRR", min: 0 },
+  ];
+  return chart(
+    "Validation MRR over the time of training",
+    datasets.filter(({ data }) => data.length),
+    axes,
+    ({ y, steps }) => `MRR ${y.toFixed(3)} after ${count(steps, "step")}`,
+  );
 }
 
 export function calibrationChart(bins) {
@@ -42,10 +57,29 @@ export function calibrationChart(bins) {
   const most = Math.max(...bins.map((bin) => bin.facts));
   const pointRadius = bins.map((bin) => 2 + 7 * Math.sqrt(bin.facts / most));
   const datasets = [
-    series("This model", bins.map((bin) => ({ x: bin.probability, y: bin.true, facts: bin.facts })), COLOURS[2], { pointRadius }),
-    series("Perfect", [{ x: 0, y: 0 }, { x: 1, y: 1 }], "#9aa5b1", { borderDash: [5, 4], borderWidth: 1, pointRadius: 0, pointHitRadius: 0 }),
+    series(
+      "This model",
+      bins.map((bin) => ({ x: bin.probability, y: bin.true, facts: bin.facts })),
+      COLOURS[2],
+      { pointRadius },
+    ),
+    series(
+      "Perfect",
+      [
+        { x: 0, y: 0 },
+        { x: 1, y: 1 },
+      ],
+      "#9aa5b1",
+      { borderDash: [5, 4], borderWidth: 1, pointRadius: 0, pointHitRadius: 0 },
+    ),
   ];
-  return chart("The share of true facts at each probability", datasets,
-    [{ text: "Probability given", ...scale }, { text: "Share that is true", ...scale }],
-    ({ x, y, facts }) => `${count(facts, "fact")} at about ${percent(x)}: ${percent(y)} true`);
+  return chart(
+    "The share of true facts at each probability",
+    datasets,
+    [
+      { text: "Probability given", ...scale },
+      { text: "Share that is true", ...scale },
+    ],
+    ({ x, y, facts }) => `${count(facts, "fact")} at about ${percent(x)}: ${percent(y)} true`,
+  );
 }

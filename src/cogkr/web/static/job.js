@@ -5,7 +5,8 @@ import { call, failure, loadInto, message } from "./api.js";
 
 const POLL = 500;
 
-export const duration = (seconds) => (seconds < 90 ? count(Math.ceil(seconds), "second") : count(Math.round(seconds / 60), "minute"));
+export const duration = (seconds) =>
+  seconds < 90 ? count(Math.ceil(seconds), "second") : count(Math.round(seconds / 60), "minute");
 
 /**
  * Shows the job at `path` in `element`, and gives its result to `done`. One that has not run starts at once, unless
@@ -14,9 +15,15 @@ export const duration = (seconds) => (seconds < 90 ? count(Math.ceil(seconds), "
 export function followJob(element, path, { title, invitation, done, stoppable }) {
   const meter = h("progress", { "aria-label": title });
   const note = h("p.note");
-  const running = h("div.message.intro", {}, h("h3", {}, title), meter, note,
+  const running = h(
+    "div.message.intro",
+    {},
+    h("h3", {}, title),
+    meter,
+    note,
     h("p.note", {}, "You can use the other views meanwhile. The result is kept."),
-    stoppable && button("Stop", () => send("DELETE")));
+    stoppable && button("Stop", () => send("DELETE")),
+  );
   const start = () => send("POST");
   const again = (...content) => fill(element, content, message(button("Start again", start)));
 

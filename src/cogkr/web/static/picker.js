@@ -8,11 +8,21 @@ let made = 0;
 /** Its `value` is the id that was picked, or else the text as typed, or null. */
 export function picker(label, kind, { placeholder, onPick } = {}) {
   const id = `picker-${made++}`;
-  let picked = null, matches = [], active = -1, turn = 0;
+  let picked = null,
+    matches = [],
+    active = -1,
+    turn = 0;
   const list = h("ul.options", { id, role: "listbox", hidden: true, onmousedown: (event) => event.preventDefault() });
   const input = h("input", {
-    type: "text", role: "combobox", placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: "false",
-    "aria-controls": id, "aria-expanded": "false", "aria-autocomplete": "list",
+    type: "text",
+    role: "combobox",
+    placeholder,
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+    "aria-controls": id,
+    "aria-expanded": "false",
+    "aria-autocomplete": "list",
     oninput: () => ((picked = null), close(), search()),
     onclick: () => list.hidden && search(),
     onblur: close,
@@ -39,9 +49,17 @@ export function picker(label, kind, { placeholder, onPick } = {}) {
   }
 
   function option(match, place) {
-    const about = [match.description || match.types[0], match.id !== match.label && match.id, count(match.facts, "fact")];
-    return h("li", { id: `${id}-${place}`, role: "option", onclick: () => pick(match) },
-      h("bdi", {}, match.label), h("span.note", {}, about.filter(Boolean).join(" · ")));
+    const about = [
+      match.description || match.types[0],
+      match.id !== match.label && match.id,
+      count(match.facts, "fact"),
+    ];
+    return h(
+      "li",
+      { id: `${id}-${place}`, role: "option", onclick: () => pick(match) },
+      h("bdi", {}, match.label),
+      h("span.note", {}, about.filter(Boolean).join(" · ")),
+    );
   }
 
   function activate(place) {
@@ -81,7 +99,11 @@ export function picker(label, kind, { placeholder, onPick } = {}) {
       if (name && name === picked) return;
       picked = name ?? null;
       input.value = name ?? "";
-      if (name) get("describe", { name, kind }).then((match) => picked === name && take(match), () => {});
+      if (name)
+        get("describe", { name, kind }).then(
+          (match) => picked === name && take(match),
+          () => {},
+        );
     },
   };
 }

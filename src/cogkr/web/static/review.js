@@ -20,7 +20,9 @@ const EXPORTS = {
 };
 
 export function review(root, health) {
-  const tabs = Object.entries(QUEUES).map(([queue, [name]]) => button(name, () => change({ queue, at: null }), { value: queue }));
+  const tabs = Object.entries(QUEUES).map(([queue, [name]]) =>
+    button(name, () => change({ queue, at: null }), { value: queue }),
+  );
   const narrow = () => change({ relation: relation.value, at: null });
   const relation = picker("Relation", "relation", { placeholder: "All relations", onPick: narrow });
   const files = h("ul.options");
@@ -29,18 +31,43 @@ export function review(root, health) {
   const body = h("div.body");
   let shown, start, queue;
   relation.element.addEventListener("input", () => relation.value || narrow());
-  fill(root,
-    h("form.toolbar", { onsubmit: (event) => (event.preventDefault(), narrow()) },
-      h("div.tabs", {}, tabs), relation.element, h("div.actions", {}, rebuild, menu)),
-    body);
+  fill(
+    root,
+    h(
+      "form.toolbar",
+      { onsubmit: (event) => (event.preventDefault(), narrow()) },
+      h("div.tabs", {}, tabs),
+      relation.element,
+      h("div.actions", {}, rebuild, menu),
+    ),
+    body,
+  );
 
   function showExports(sizes) {
-    const save = (file) => download(`export/${file}`).then(() => (menu.open = false), (error) => files.append(failure(error)));
-    fill(files, Object.entries(EXPORTS).map(([name, [file, use]]) => h("li", {},
-      button([h("b", {}, file), ` ${count(sizes[name], "fact")}`, h("span.note", {}, use)], () => save(file), { disabled: !sizes[name] }))));
+    const save = (file) =>
+      download(`export/${file}`).then(
+        () => (menu.open = false),
+        (error) => files.append(failure(error)),
+      );
+    fill(
+      files,
+      Object.entries(EXPORTS).map(([name, [file, use]]) =>
+        h(
+          "li",
+          {},
+          button([h("b", {}, file), ` ${count(sizes[name], "fact")}`, h("span.note", {}, use)], () => save(file), {
+            disabled: !sizes[name],
+          }),
+        ),
+      ),
+    );
   }
 
-  menu.addEventListener("toggle", () => menu.open && loadInto(files, get("decisions"), (reply) => showExports(reply.exports)));
+  root.addEventListener("click", (event) => menu.contains(event.target) || (menu.open = false));
+  menu.addEventListener(
+    "toggle",
+    () => menu.open && loadInto(files, get("decisions"), (reply) => showExports(reply.exports)),
+  );
 
   return (state) => {
     const kind = Object.hasOwn(QUEUES, state.queue) ? state.queue : "missing";
@@ -49,18 +76,24 @@ export function review(root, health) {
     [shown, queue, relation.value] = [path, null, state.relation];
     for (const tab of tabs) tab.setAttribute("aria-pressed", tab.value === kind);
     const [name, purpose] = QUEUES[kind];
-    const invitation = (begin) => h("div.message.intro", {},
-      h("h2", {}, name), h("p", {}, purpose),
-      h("p.note", {}, "Searching a large graph takes minutes. One relation is quicker."),
-      button("Build the queue", begin, { class: "primary" }));
+    const invitation = (begin) =>
+      h(
+        "div.message.intro",
+        {},
+        h("h2", {}, name),
+        h("p", {}, purpose),
+        h("p.note", {}, "Searching a large graph takes minutes. One relation is quicker."),
+        button("Build the queue", begin, { class: "primary" }),
+      );
     start = followJob(body, path, {
       title: `Finding ${name.toLowerCase()}`,
       stoppable: true,
       invitation: health.facts > SMALL && !state.relation && invitation,
-      done: (items) => loadInto(body, get("decisions"), ({ decisions }) => {
-        queue = showQueue(body, items, decisions, purpose);
-        queue(current().state.at);
-      }),
+      done: (items) =>
+        loadInto(body, get("decisions"), ({ decisions }) => {
+          queue = showQueue(body, items, decisions, purpose);
+          queue(current().state.at);
+        }),
     });
   };
 }

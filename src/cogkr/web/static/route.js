@@ -11,7 +11,12 @@ export function current() {
 }
 
 export const address = (view, state = {}) => withQuery(`#${view}`, state);
-export const go = (view, state) => (location.hash = address(view, state));
+
+/** Going to the same address shows it afresh, so that a failed question can be asked again. */
+export function go(view, state) {
+  if (location.hash === address(view, state)) dispatchEvent(new Event("hashchange"));
+  else location.hash = address(view, state);
+}
 
 /** Changes part of the current view's state. */
 export const change = (part) => go(current().view || "ask", { ...current().state, ...part });

@@ -4,10 +4,22 @@ import { answersPane } from "./answers.js";
 import { picker } from "./picker.js";
 import { go, listFrom, listTo } from "./route.js";
 
-const introduction = () => h("div.message.intro", {},
-  h("h2", {}, "Teach a new relation by example"),
-  h("p", {}, "Name two entities that are related in the way you mean, such as a drug and a disease that it treats. Then name another entity to ask about."),
-  h("p.note", {}, "The model looks at how the graph links your example, and finds entities that are linked alike. More examples make it surer. The probabilities are rough, and nothing is stored."));
+const introduction = () =>
+  h(
+    "div.message.intro",
+    {},
+    h("h2", {}, "Teach a new relation by example"),
+    h(
+      "p",
+      {},
+      "Name two entities that are related in the way you mean, such as a drug and a disease that it treats. Then name another entity to ask about.",
+    ),
+    h(
+      "p.note",
+      {},
+      "The model looks at how the graph links your example, and finds entities that are linked alike. More examples make it surer. The probabilities are rough, and nothing is stored.",
+    ),
+  );
 
 export function teach(root, health) {
   let pairs = [];
@@ -21,20 +33,38 @@ export function teach(root, health) {
 
   function pairOf(names) {
     return ["Example: from", "to"].map((label, place) =>
-      Object.assign(picker(label, "entity", { placeholder: "Type a name", onPick }), { value: names[place] }));
+      Object.assign(picker(label, "entity", { placeholder: "Type a name", onPick }), { value: names[place] }),
+    );
   }
 
   function list(next) {
     pairs = next;
-    fill(rows, pairs.map((pair, place) => h("div.pair", {}, pair.map((field) => field.element),
-      pairs.length > 1 && button("✕", () => (list(pairs.toSpliced(place, 1)), submit()), { "aria-label": "Remove this example" }))));
+    fill(
+      rows,
+      pairs.map((pair, place) =>
+        h(
+          "div.pair",
+          {},
+          pair.map((field) => field.element),
+          pairs.length > 1 &&
+            button("✕", () => (list(pairs.toSpliced(place, 1)), submit()), { "aria-label": "Remove this example" }),
+        ),
+      ),
+    );
   }
 
   const add = () => (list([...pairs, pairOf([])]), pairs.at(-1)[0].focus());
-  fill(root,
-    h("form.toolbar", { onsubmit: (event) => (event.preventDefault(), submit()) },
-      rows, head.element, h("div.actions", {}, h("button.primary", {}, "Ask"), button("Add example", add))),
-    body);
+  fill(
+    root,
+    h(
+      "form.toolbar",
+      { onsubmit: (event) => (event.preventDefault(), submit()) },
+      rows,
+      head.element,
+      h("div.actions", {}, h("button.primary", {}, "Ask"), button("Add example", add)),
+    ),
+    body,
+  );
 
   return (state) => {
     const given = listFrom(state.examples);

@@ -12,18 +12,46 @@ async function hiddenFacts(hide) {
 /** `request` is that of /api/explain. `onHide` is called with the new list of hidden facts. */
 export function showWhy(element, request, hide, onHide) {
   const asked = { ...request, hide };
-  const replies = Promise.all([post("explain", asked), ...(hide.length ? [post("explain", request), hiddenFacts(hide)] : [])]);
+  const replies = Promise.all([
+    post("explain", asked),
+    ...(hide.length ? [post("explain", request), hiddenFacts(hide)] : []),
+  ]);
   return loadInto(element, replies, ([reasons, before, hidden]) => {
-    const restore = (one, place) => h("li", {}, statement(one.labels, one.fact), " ",
-      button("Restore", () => onHide(hide.toSpliced(place, 1)), { class: "hide" }));
-    const extra = before && h("div.hidden-facts", { role: "status" },
-      h("p", {}, `Without ${hide.length > 1 ? "these facts" : "this fact"}, the probability goes from `,
-        h("b", {}, percent(before.probability)), " to ", h("b", {}, percent(reasons.probability)), "."),
-      h("ul", {}, hidden.map(restore)));
+    const restore = (one, place) =>
+      h(
+        "li",
+        {},
+        statement(one.labels, one.fact),
+        " ",
+        button("Restore", () => onHide(hide.toSpliced(place, 1)), { class: "hide" }),
+      );
+    const extra =
+      before &&
+      h(
+        "div.hidden-facts",
+        { role: "status" },
+        h(
+          "p",
+          {},
+          `Without ${hide.length > 1 ? "these facts" : "this fact"}, the probability goes from `,
+          h("b", {}, percent(before.probability)),
+          " to ",
+          h("b", {}, percent(reasons.probability)),
+          ".",
+        ),
+        h("ul", {}, hidden.map(restore)),
+      );
     showReasons(element, reasons, { extra, onHide: (fact) => onHide([...hide, fact]) });
     const save = (ending) => () => download(`why.${ending}`, asked).catch((error) => fill(element, failure(error)));
-    element.querySelector(".claim").append(h("div.saving", {},
-      button("Save page", save("html"), { title: "One HTML file to share, which needs no server" }),
-      button("SVG", save("svg"), { title: "A picture for a document" })));
+    element
+      .querySelector(".claim")
+      .append(
+        h(
+          "div.saving",
+          {},
+          button("Save page", save("html"), { title: "One HTML file to share, which needs no server" }),
+          button("SVG", save("svg"), { title: "A picture for a document" }),
+        ),
+      );
   });
 }
