@@ -84,9 +84,10 @@ def test_asking_stepping_hiding_and_coming_back(page, address, islands):
 def test_reviewing_by_keyboard(page, address, api):
     page.goto(f"{address}/#review")
     expect(page.locator(".list h3")).to_contain_text("0 of")
-    for key in "arjau":
-        page.keyboard.press(key)
-    expect(page.locator(".row[aria-current]")).to_have_text(page.locator(".row").nth(3).text_content())
+    page.keyboard.type("arja")
+    expect(page.locator(".list h3")).to_contain_text("3 of")
+    page.keyboard.press("u")
+    expect(page.locator(".row").nth(3)).to_have_attribute("aria-current", "true")
     expect(page.locator(".list h3")).to_contain_text("2 of")
     page.reload()
     expect(page.locator(".row .badge:visible")).to_have_text(["accepted", "rejected"])
@@ -96,9 +97,9 @@ def test_reviewing_by_keyboard(page, address, api):
         page.get_by_role("button", name="add.tsv 1 fact").click()
     assert download.value.path().read_text().splitlines()[1].startswith(first[0])
 
-    page.goto(f"{address}/#review?queue=suspect&relation=passes")
+    page.goto(f"{address}/#review?queue=suspect&relation=sails+from")
     expect(page.locator(".remark")).to_contain_text("The audit")
-    suspects = api.get("queues/suspect", params={"relation": "passes"}).json()["result"]
+    suspects = api.get("queues/suspect", params={"relation": "sails from"}).json()["result"]
     place, suspect = next((place, row) for place, row in enumerate(suspects) if row["suggestion"])
     page.locator(".row").nth(place).click()
     page.keyboard.press("s")
