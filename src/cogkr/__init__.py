@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cogkr.data import write as convert
     from cogkr.experiments import compare, tune
     from cogkr.tasks.methods import methods
+    from cogkr.web import serve
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,12 +26,14 @@ __all__ = [
     "methods",
     "read",
     "rules",
+    "serve",
     "split",
     "train",
     "tune",
 ]
 _HOMES = {"methods": "tasks.methods", **dict.fromkeys(("Dataset", "convert", "inspect", "read", "split"), "data")}
 _HOMES |= dict.fromkeys(("compare", "tune"), "experiments")
+_HOMES["serve"] = "web"
 
 
 def __getattr__(name: str) -> Any:

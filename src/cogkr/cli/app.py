@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import cogkr
-from cogkr.cli import asking, curating, data, experiments, learning
+from cogkr.cli import asking, curating, data, experiments, learning, serving
 
 _COMMANDS: list[Callable[..., None]] = [
     learning.demo,
@@ -28,6 +28,7 @@ _COMMANDS: list[Callable[..., None]] = [
     experiments.compare,
     experiments.tune,
     experiments.export,
+    serving.serve,
 ]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -51,6 +51,14 @@ class Calibration:
             probabilities[rows] = self.of_tails(contest, facts[rows, 2])
         return probabilities
 
+    def of_sampled(self, model: Model, graph: Graph, true: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`true` facts, and false ones in the mix that a fit samples: each one's probability, truth and weight."""
+        sampler = _Sampler(model, graph, self.habits, true, np.random.default_rng(0))
+        sampler.add(true, None)
+        features, relations, kinds = sampler.gathered()
+        weights = np.where(kinds == _TRUE, 1, _SAMPLED_MIX[kinds] / np.bincount(kinds)[kinds])
+        return logistic(features, relations, self.weights, self.biases, self.curve), kinds == _TRUE, weights
+
     def fitted(
         self,
         model: Model,
@@ -71,7 +79,7 @@ class Calibration:
             sampler.add(true[index::chunks], false[index::chunks] if supplied else None)
             if time.monotonic() > deadline:
                 break
-        features, relations, kinds = (np.concatenate(column) for column in zip(*sampler.examples, strict=True))
+        features, relations, kinds = sampler.gathered()
         counts = np.bincount(kinds, minlength=len(_KNOWN_MIX))
         shares = (_KNOWN_MIX if supplied else _SAMPLED_MIX) * (counts > 0)
         shares *= (1 - base_rate) / max(shares.sum(), 1e-9)
@@ -119,6 +127,9 @@ class _Sampler:
             unknown = self.known.find(self._changed(facts[rows], 2, tails)) < 0
             kept = unknown | (kind == _TRUE)
             self.examples.append((contest.features(tails[kept]), facts[rows[kept], 1], kind[kept]))
+
+    def gathered(self) -> list[np.ndarray]:
+        return [np.concatenate(column) for column in zip(*self.examples, strict=True)]
 
     def _guesses(self, contest: Contest, depths: np.ndarray) -> np.ndarray:
         """For each depth, one of that many best answers not known to be true, at a log-uniform rank."""

@@ -1,0 +1,57 @@
+"""The graph's statistics, the record of training, and the top rules."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter
+
+from cogkr.api import Reasoner
+from cogkr.models.rules.model import Rules
+from cogkr.models.rules.table import NONE
+from cogkr.tasks.explain import readable_rule
+from cogkr.tasks.names import fact_ids, fact_labels
+from cogkr.tasks.trained import Trained
+from cogkr.web.lookup import Lookup
+
+_RULES, _HUBS, _SAMPLES = 50, 10, 6
+
+
+def _top_rules(trained: Trained) -> list[Any]:
+    """Each relation's best, then its second best. General rules come first: one that names an entity says less."""
+    rules: list[Any] = []
+    for table in (member.table for member in trained.model.modules() if isinstance(member, Rules)):
+        rows = np.argsort(table.constant != NONE, stable=True)
+        for _ in range(2):
+            firsts = np.sort(np.unique(table.head[rows] >> 1, return_index=True)[1])
+            rules += table.rules(rows[firsts[:_RULES]])
+            rows = np.delete(rows, firsts)
+    return [readable_rule(rule, trained.catalog) for rule in rules[:_RULES]]
+
+
+def summary(trained: Trained, lookup: Lookup) -> dict[str, Any]:
+    graph, catalog = trained.graph, trained.catalog
+    drawn = np.random.default_rng(0).choice(graph.facts, 50)
+    samples = drawn[np.sort(np.unique(drawn[:, 1], return_index=True)[1])[:_SAMPLES]].tolist()
+    return {
+        "info": Reasoner(trained).info,
+        "median_degree": float(np.median(graph.degree)),
+        "hubs": list(map(lookup.entity, np.argsort(-graph.degree, stable=True)[:_HUBS].tolist())),
+        "relations": list(map(lookup.relation, range(graph.num_relations))),
+        "rules": _top_rules(trained),
+        "samples": [{"fact": fact_ids(catalog, fact), "labels": fact_labels(catalog, fact)} for fact in samples],
+    }
+
+
+def routes(trained: Trained, lookup: Lookup) -> APIRouter:
+    router = APIRouter(tags=["Overview"])
+
+    @router.get("/overview")
+    @cache
+    def overview() -> dict[str, Any]:
+        """The graph's statistics, the record of training, and the top rules."""
+        return summary(trained, lookup)
+
+    return router
