@@ -30,6 +30,15 @@ RUNS = {
     "cogkr-oneshot/fb15k237-one": "2m",
     "gmatching/fb15k237-one": "2m",
     "auto/fb15k237-one": "2m",
+    "transe/fb15k-237": "90s",
+    "distmult/fb15k-237": "2m",
+    "complex/fb15k-237": "5m",
+    "rotate/fb15k-237": "2m",
+    "conve/fb15k-237": "6m",
+    "tucker/fb15k-237": "5m",
+    "transe/wn18-openke": "1m",
+    "transr/wn18-openke": "90s",
+    "transd/wn18-openke": "1m",
 }
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import cogkr
+from cogkr.core.model import build
 from cogkr.core.ranking import rank_triples
 from cogkr.core.settings import parse_settings
 from cogkr.core.stage import TrainingSet
@@ -24,7 +25,6 @@ from cogkr.core.trainer import DEFAULT_CAP, Trainer
 from cogkr.graph.graph import directed
 from cogkr.models.ilp.fitting import Fitting
 from cogkr.models.ilp.model import ILP
-from cogkr.core.model import build
 
 RUNS = [f"{base}/{data}" for data in ("umls", "codex-s") for base in ("transe", "rescal", "complex")]
 KINDS = ("types", "at_most_one", "implications")

@@ -112,7 +112,6 @@ class Ours:
         (width, batch, _), kind = MODELS[name], method(name)
         self.data, self.known = TrainingSet(data.graph("train")), data.graph()
         settings = kind.defaults(self.data, 600) | {"width": width, "batch_size": batch, "negatives": NEGATIVES}
-        settings |= {"filters": 8} if name == "conve" else {}
         torch.manual_seed(0)
         self.model = kind(kind.Config(**settings), self.known.num_entities, self.known.num_relations)
         (self.stage,), self.rng = self.model.stages(self.data), np.random.default_rng(0)

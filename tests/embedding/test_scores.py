@@ -84,7 +84,7 @@ def tucker(m, h, r, t):
 def conve(m, h, r, t):
     image = normed(m.convolve[0], torch.cat([h[:W], r]).view(1, -1, 16))
     patches = image[0].unfold(0, 3, 1).unfold(1, 3, 1)
-    maps = torch.einsum("yxij,fij->fyx", patches, m.convolve[2].weight[:, 0]) + m.convolve[2].bias[:, None, None]
+    maps = torch.einsum("yxij,fij->fyx", patches, m.convolve[2].weight[:, 0])
     hidden = m.reduce[0].weight @ normed(m.convolve[3], maps).relu().flatten() + m.reduce[0].bias
     return normed(m.reduce[2], hidden).relu() @ t[:W] + t[W]
 
@@ -186,7 +186,7 @@ def peer_tucker(peer, m, h, r, t):
 
 def peer_conve(peer, m, h, r, t):
     layer = peer.ConvEInteraction(1, m.config.filters, None, 16, embedding_dim=W).eval()
-    layer.hr2d.load_state_dict(m.convolve.state_dict())
+    layer.hr2d.load_state_dict(m.convolve.state_dict() | {"2.bias": torch.zeros(m.config.filters)})
     layer.hr1d.load_state_dict(m.reduce.state_dict())
     return layer(h[None, :W], r[None], (t[None, :W], t[W:]))
 

@@ -28,6 +28,7 @@ from cogkr.kernels.simd import WIDE
 
 _PRODUCTS_A_SECOND = 1e11  # of width x rivals x queries, on two cores
 _MAX_FLOATS = 1 << 25  # training holds about six copies of a table
+_RATES = {"adagrad": 0.1, "adam": 0.005}
 _TABLES = ("entities", "relations")
 
 
@@ -47,7 +48,7 @@ class EmbedderConfig:
     def __post_init__(self) -> None:
         check_bounds(self, width=(2, 8192), negatives=(1, 65536), batch_size=(1, 16384), learning_rate=(1e-8, 10))
         check_bounds(self, margin=(0, 1000), n3=(0, 10), epochs=(0.01, 1e4))
-        check_choices(self, loss=LOSSES, sampler=SAMPLERS, optimizer=("adagrad", "adam"))
+        check_choices(self, loss=LOSSES, sampler=SAMPLERS, optimizer=tuple(_RATES))
 
 
 class Embedder(Model):
@@ -66,6 +67,20 @@ class Embedder(Model):
     """The deviation of the initial weights."""
     widest: ClassVar[int] = 2048
     """The most floats that it is given by default."""
+    n3: ClassVar[float] = 0.0
+    """Its default weight of N3, as a share of what suits ComplEx."""
+    rates: ClassVar[tuple[float, float]] = (0.1, 0.1)
+    """Its default learning rate on a dense graph, and on a sparse one."""
+
+    @classmethod
+    def configured(cls, data: TrainingSet, seconds: float, settings: Mapping[str, Any]) -> Any:
+        """The usual rate of one optimiser is far from that of the other."""
+        other = (
+            {"learning_rate": _RATES[settings["optimizer"]]}
+            if settings.get("optimizer") in _RATES.keys() - {cls.Config().optimizer}
+            else {}
+        )
+        return super().configured(data, seconds, {**other, **settings})
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
@@ -82,14 +97,20 @@ class Embedder(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        """As wide as time and memory allow."""
+        """As wide as time and memory allow. With more entities there is more to overfit, so N3 grows with them."""
         entities = data.graph.num_entities
         sampler, epochs = (
             ("uniform", 80) if data.sparse else ("degree", 20)
         )  # an epoch of a sparse graph teaches little
         products = epochs * 2 * len(data.graph) * (min(EmbedderConfig.negatives, entities) + 1024)
         width = min(seconds * _PRODUCTS_A_SECOND / max(products, 1), _MAX_FLOATS / entities, 8 * entities**0.5 + 128)
-        return {"width": int(np.clip(width // 64 * 64, 32, cls.widest)), "sampler": sampler, "epochs": 4.0 * epochs}
+        return {
+            "width": int(np.clip(width // 64 * 64, 32, cls.widest)),
+            "sampler": sampler,
+            "epochs": 4.0 * epochs,
+            "n3": round(cls.n3 * min(4e-4 * entities**0.5, 0.1), 4),
+            "learning_rate": cls.rates[data.sparse],
+        }
 
     @abstractmethod
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
@@ -131,8 +152,8 @@ class Embedder(Model):
     def knows(self, entities: np.ndarray) -> np.ndarray:
         return entities < self.num_entities
 
-    def auditors(self, catalog: Catalog) -> list[Model]:
-        return [Folds(self, catalog)]
+    def auditor(self, catalog: Catalog) -> Model:
+        return Folds(self, catalog)
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [Contrasting(self, data)]

@@ -107,10 +107,18 @@ class Contest:
 
 
 def contests(
-    model: Model, graph: Graph, habits: Habits, facts: np.ndarray, backwards: bool = False
+    model: Model,
+    graph: Graph,
+    habits: Habits,
+    facts: np.ndarray,
+    backwards: bool = False,
+    hidden: np.ndarray | None = None,
 ) -> Iterator[tuple[Contest, np.ndarray]]:
-    """The tail queries that judge `facts`, each with the rows that it judges. A stored fact is hidden from its own."""
-    keys = np.column_stack([facts[:, 2 * backwards], facts[:, 1], graph.find(facts)])
+    """The tail queries that judge `facts`, each with the rows that it judges.
+
+    A stored fact is hidden from its own query, unless `hidden` gives each row another fact id, or -1 for none.
+    """
+    keys = np.column_stack([facts[:, 2 * backwards], facts[:, 1], graph.find(facts) if hidden is None else hidden])
     asked, row_of, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     groups = np.split(np.argsort(row_of.ravel(), kind="stable"), np.cumsum(counts)[:-1])
     yield from zip(scored(model, graph, habits, asked, backwards), groups, strict=False)

@@ -92,9 +92,9 @@ class Model(torch.nn.Module, ABC):
         """Whether it can answer about each entity. A method that needs a trained vector cannot for a new one."""
         return np.ones(len(entities), bool)
 
-    def auditors(self, catalog: Catalog) -> list[Model]:
-        """What to judge training facts with, the best judge first: models that do not know those facts by heart."""
-        return [self]
+    def auditor(self, catalog: Catalog) -> Model:
+        """What to judge training facts with: a model that does not know them by heart."""
+        return self
 
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of everything that was learned."""

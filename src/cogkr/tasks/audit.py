@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from itertools import product
+from collections.abc import Callable, Iterator
+from itertools import count
 
 import numpy as np
 
@@ -18,29 +18,33 @@ from cogkr.tasks.trained import Trained
 _SAMPLE = 6000
 _CHUNK = 2048
 _USES = np.log1p([0, 1, 4, 16, 64, np.inf])  # how often the answer fills this role elsewhere counts in these bands
+_REPLACING = 0.75
 _UNUSUAL = 0.05
 _SINGLE = 0.1  # a relation whose entities have a second answer less often than this should have one only
 
 
 class _Judge:
     def __init__(self, trained: Trained) -> None:
-        self.graph, self.models = trained.graph, trained.model.auditors(trained.catalog)
+        self.graph, self.model = trained.graph, trained.model.auditor(trained.catalog)
         self.habits = [Habits.of(self.graph, backwards) for backwards in (False, True)]
         self.counts = relation_counts(self.graph)
 
-    def features(self, facts: np.ndarray) -> np.ndarray:
-        """The same for a stored fact as for one that the graph never had."""
-        stored, sides = self.graph.find(facts) >= 0, []
-        for model, (backwards, habits) in product(self.models, zip((False, True), self.habits, strict=True)):
+    def features(self, facts: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """Of each fact, as if the graph lacked the one whose id is `hidden`: itself, the one that it replaces, or -1."""
+        gone, sides = np.where(hidden[:, None] < 0, -1, self.graph.facts[hidden]), []
+        for backwards, habits in zip((False, True), self.habits, strict=True):
             answers, own = facts[:, 2 * (not backwards)], np.empty((len(facts), COUNT))
-            for contest, rows in contests(model, self.graph, habits, facts, backwards):
+            for contest, rows in contests(self.model, self.graph, habits, facts, backwards, hidden):
                 own[rows] = contest.features(answers[rows])
-            uses = self.counts[answers, 2 * facts[:, 1] + (not backwards)] - stored
+            uses = self.counts[answers, 2 * facts[:, 1] + (not backwards)] - (gone[:, 2 * (not backwards)] == answers)
             sides += [own, np.clip(np.log1p(uses)[:, None], _USES[:-1], _USES[1:]) - _USES[:-1]]
         return np.hstack(sides)
 
-    def corrupted(self, facts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """`facts` with one end swapped: for one that the relation uses, by frequency or not, or for any entity."""
+    def corrupted(self, facts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """`facts` with one end swapped: for one that the relation uses, by frequency or not, or for any entity.
+
+        An error may take a true fact's place or stand beside it, so each comes with the id that it replaces, or -1.
+        """
         graph, wrong, rows = self.graph, facts.copy(), np.arange(len(facts))
         backwards, manner = rng.integers(2, size=len(facts)), rng.random(len(facts))
         asked, ends = 2 * facts[:, 1] + backwards, rng.integers(graph.num_entities, size=len(facts))
@@ -50,11 +54,12 @@ class _Judge:
             starts = row_offsets(pool >> 32, 2 * graph.num_relations)
             ends[chosen] = pool[rng.integers(starts[asked], starts[asked + 1])][chosen] & 0xFFFFFFFF
         wrong[rows, 2 * (1 - backwards)] = ends
-        return wrong[graph.find(wrong) < 0]
+        replaced, false = np.where(rng.random(len(facts)) < _REPLACING, graph.find(facts), -1), graph.find(wrong) < 0
+        return wrong[false], replaced[false]
 
     def verdict(self, fact: np.ndarray) -> tuple[str | None, np.ndarray | None]:
         """What a stored fact conflicts with, and a likelier fact that keeps one of its ends."""
-        sides = [next(contests(self.models[0], self.graph, self.habits[b], fact[None], bool(b)))[0] for b in (0, 1)]
+        sides = [next(contests(self.model, self.graph, self.habits[b], fact[None], bool(b)))[0] for b in (0, 1)]
         replacements = [self._replacement(fact, contest, place) for contest, place in zip(sides, (2, 0), strict=True)]
         suggestion = max(replacements, key=lambda pair: pair[0])[1]
         for contest, habits in zip(sides, self.habits, strict=True):
@@ -88,21 +93,27 @@ def audit(trained: Trained, k: int, relations: list[str], on_progress: Callable[
     if not len(facts):
         return Table(keys)
     judge = _Judge(trained)
-    true, false = facts[:_SAMPLE], judge.corrupted(rng.choice(facts, min(_SAMPLE, 4 * len(facts))), rng)
+    true, (false, replaced) = facts[:_SAMPLE], judge.corrupted(rng.choice(facts, min(_SAMPLE, 4 * len(facts))), rng)
     examples = np.concatenate([true, false])
-    features, truth = judge.features(examples), np.arange(len(examples)) < len(true)
-    sides = 2 * len(judge.models)
-    default = np.tile(np.pad(DEFAULT_WEIGHTS / sides, (0, len(_USES) - 1)), sides)
-    rising = np.tile(np.arange(len(default) // sides) < RISING, sides)
+    hidden, truth = np.concatenate([graph.find(true), replaced]), np.arange(len(examples)) < len(true)
+    total = len(facts) + len(false)
+
+    def judged(chosen: np.ndarray, hidden: np.ndarray, done: int) -> Iterator[np.ndarray]:
+        for start in range(0, len(chosen), _CHUNK):
+            yield judge.features(chosen[start : start + _CHUNK], hidden[start : start + _CHUNK])
+            if on_progress:
+                on_progress(2 * (done + min(start + _CHUNK, len(chosen))), 2 * total)
+
+    features = np.concatenate(list(judged(examples, hidden, 0)))
+    default = np.tile(np.pad(DEFAULT_WEIGHTS / 2, (0, len(_USES) - 1)), 2)
+    rising = np.tile(np.arange(len(default) // 2) < RISING, 2)
     importance = np.where(truth, 1, len(true) / max(len(false), 1))
     fit = fit_logistic(features, examples[:, 1], truth, importance, graph.num_relations, default, rising)
 
     parts = [logistic(features[truth], true[:, 1], **fit)]
-    for start in range(_SAMPLE, len(facts), _CHUNK):
-        chunk = facts[start : start + _CHUNK]
-        parts.append(logistic(judge.features(chunk), chunk[:, 1], **fit))
-        if on_progress:
-            on_progress(2 * (start + len(chunk)), 2 * len(facts))
+    rest = facts[_SAMPLE:]
+    for start, chunk in zip(count(0, _CHUNK), judged(rest, graph.find(rest), len(examples))):
+        parts.append(logistic(chunk, rest[start : start + _CHUNK, 1], **fit))
     probabilities, rows = np.concatenate(parts), []
     for place in np.argsort(probabilities, kind="stable")[:k]:
         fact, (conflict, better) = facts[place].tolist(), judge.verdict(facts[place])

@@ -16,17 +16,11 @@ from cogkr.kernels.bilinear import complex_product
 
 @dataclass(frozen=True)
 class DistMultConfig(EmbedderConfig):
-    n3: float = 0.05
     relation_loss: float = 0.0  # the weight of predicting the relation from the pair
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_bounds(self, relation_loss=(0, 100))
-
-
-def n3_for(data: TrainingSet) -> float:
-    """With more entities there is more to overfit."""
-    return min(round(4e-4 * data.graph.num_entities**0.5, 4), 0.1)
 
 
 class DistMult(Embedder):
@@ -37,11 +31,11 @@ class DistMult(Embedder):
 
     name = "distmult"
     Config = DistMultConfig
+    n3, rates = 1.0, (0.1, 0.3)
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        rate, weight = (0.3, 0.0) if data.sparse else (0.1, 0.5)
-        return super().defaults(data, seconds) | {"n3": n3_for(data), "learning_rate": rate, "relation_loss": weight}
+        return super().defaults(data, seconds) | {"relation_loss": 0.0 if data.sparse else 0.5}
 
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
         return head * relation
@@ -67,14 +61,10 @@ class Rescal(Embedder):
     """Scores `head' M tail`, with a matrix for each relation. Nickel et al. 2011."""
 
     name = "rescal"
-    group, scale, widest = 16, 0.01, 128
+    group, scale, widest, n3 = 16, 0.01, 128, 0.5
 
     def sizes(self, width: int) -> tuple[int, int]:
         return width, width * width
-
-    @classmethod
-    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        return super().defaults(data, seconds) | {"n3": n3_for(data) / 2}
 
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
         return head @ relation.view(-1, self.width, self.width)
@@ -82,14 +72,13 @@ class Rescal(Embedder):
 
 @dataclass(frozen=True)
 class TuckERConfig(EmbedderConfig):
-    optimizer: str = "adam"
-    learning_rate: float = 0.005
+    batch_size: int = 2048
     relation_width: int = 64
-    dropout: float = 0.3
+    dropout: float = 0.2
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_bounds(self, width=(2, 1024), relation_width=(1, 512), dropout=(0, 0.9))
+        check_bounds(self, width=(2, 1024), batch_size=(2, 16384), relation_width=(1, 512), dropout=(0, 0.9))
 
 
 class TuckER(Embedder):
@@ -97,10 +86,11 @@ class TuckER(Embedder):
 
     name = "tucker"
     Config = TuckERConfig
-    group, scale, widest = 16, 0.05, 192
+    group, scale, widest, n3 = 16, 0.005, 192, 1.0
 
     def __init__(self, config: TuckERConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
+        self.relations.weight.mul_(10)
         self.core = torch.nn.Parameter(0.3 * torch.randn(self.relations.weight.shape[1], self.width**2))
         self.before, self.after = (
             torch.nn.Sequential(torch.nn.BatchNorm1d(self.width), torch.nn.Dropout(config.dropout)) for _ in range(2)

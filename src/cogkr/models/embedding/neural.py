@@ -18,14 +18,23 @@ _IMAGE_WIDTH, _KERNEL = 16, 3
 @dataclass(frozen=True)
 class ConvEConfig(EmbedderConfig):
     batch_size: int = 512
-    optimizer: str = "adam"
-    learning_rate: float = 0.005
-    filters: int = 16
-    dropout: float = 0.2
+    filters: int = 8
+    dropout: float = 0.1
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_bounds(self, width=(2, 1024), batch_size=(2, 16384), filters=(1, 128), dropout=(0, 0.9))
+
+
+class _Convolution(nn.Conv2d):
+    """Over a one-channel image, as one product of its row triples with a banded matrix: several times faster."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        spare = _IMAGE_WIDTH - _KERNEL
+        band = torch.stack([nn.functional.pad(self.weight[:, 0], (x, spare - x)) for x in range(spare + 1)], 1)
+        rows = torch.cat([image[:, 0, y : image.shape[2] - _KERNEL + 1 + y] for y in range(_KERNEL)], -1)
+        maps = nn.functional.linear(rows, band.view(-1, rows.shape[-1]))
+        return maps.unflatten(-1, (self.out_channels, -1)).transpose(1, 2).contiguous()
 
 
 class ConvE(Embedder):
@@ -36,7 +45,7 @@ class ConvE(Embedder):
 
     name = "conve"
     Config = ConvEConfig
-    scale, widest = 0.05, 192
+    scale, widest, n3, rates = 0.005, 128, 0.5, (0.05, 0.1)
 
     def __init__(self, config: ConvEConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
@@ -44,7 +53,7 @@ class ConvE(Embedder):
         self.convolve = nn.Sequential(
             nn.BatchNorm2d(1),
             nn.Dropout(config.dropout),
-            nn.Conv2d(1, config.filters, _KERNEL),
+            _Convolution(1, config.filters, _KERNEL, bias=False),
             nn.BatchNorm2d(config.filters),
             nn.ReLU(inplace=True),
             nn.Dropout2d(config.dropout),
@@ -72,7 +81,6 @@ class ConvE(Embedder):
 @dataclass(frozen=True)
 class ProjEConfig(EmbedderConfig):
     optimizer: str = "adam"
-    learning_rate: float = 0.01
     dropout: float = 0.4
     relation_loss: float = 0.25
 
@@ -89,7 +97,7 @@ class ProjE(Embedder):
 
     name = "proje"
     Config = ProjEConfig
-    scale, widest = 0.1, 256
+    scale, widest, rates = 0.1, 256, (0.01, 0.01)
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)

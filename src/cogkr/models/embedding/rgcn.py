@@ -20,8 +20,6 @@ from cogkr.kernels.bags import sum_bags
 @dataclass(frozen=True)
 class RGCNConfig(EmbedderConfig):
     optimizer: str = "adam"
-    learning_rate: float = 0.01
-    n3: float = 0.01
     bases: int = 4
     neighbours: int = 16  # that an entity samples in training
     dropout: float = 0.2  # of an entity's own vector
@@ -39,7 +37,7 @@ class RGCN(Embedder):
 
     name = "rgcn"
     Config = RGCNConfig
-    scale, widest = 0.3, 128
+    scale, widest, n3, rates = 0.3, 128, 0.5, (0.01, 0.01)
 
     def __init__(self, config: RGCNConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)

@@ -61,7 +61,6 @@ class Textual(Embedder):
 @dataclass(frozen=True)
 class NTNConfig(EmbedderConfig):
     optimizer: str = "adam"
-    learning_rate: float = 0.01
     slices: int = 4
     words: bool = False  # whether an entity is the mean of its name's words
     vocabulary: int = 4096
@@ -79,7 +78,7 @@ class NTN(Textual):
 
     name = "ntn"
     Config = NTNConfig
-    group, scale, widest = 32, 0.1, 64
+    group, scale, widest, rates = 32, 0.1, 64, (0.01, 0.01)
 
     def __init__(self, config: NTNConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations, config.words)
@@ -128,7 +127,7 @@ class DKRL(Textual):
 
     name = "dkrl"
     Config = DKRLConfig
-    scale, widest = 0.05, 128
+    scale, widest, rates = 0.05, 128, (0.1, 0.3)
     linked: Tensor
 
     def __init__(self, config: DKRLConfig, num_entities: int, num_relations: int) -> None:

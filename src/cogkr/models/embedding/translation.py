@@ -32,7 +32,7 @@ class TransE(Embedder):
 
     name = "transe"
     Config = DistanceConfig
-    scale, widest = 0.05, 256
+    scale, widest, rates = 0.05, 256, (0.2, 1.0)
 
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
         return head + relation
@@ -45,7 +45,7 @@ class RotatE(TransE):
     """Scores `-|head * exp(i relation) - tail|` over complex vectors. Sun et al. 2019."""
 
     name = "rotate"
-    paired = True
+    paired, widest, rates = True, 512, (0.5, 1.0)
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
@@ -70,7 +70,7 @@ class Projection(Embedder):
     """Scores `-|P(head) + translation - P(tail)|^2`. A relation holds its translation, then what defines its P."""
 
     Config = ProjectionConfig
-    group, scale, widest = 64, 0.05, 128
+    group, scale, widest, rates = 64, 0.05, 128, (0.1, 0.3)
 
     @abstractmethod
     def project(self, entity: Tensor, operator: Tensor) -> Tensor: ...

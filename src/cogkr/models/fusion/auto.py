@@ -132,8 +132,8 @@ class Auto(Model):
         self._scored = {_key(graph, query): opinions} if len(query) == 1 else {}
         return DenseScores(self.mixer.combine(opinions))
 
-    def auditors(self, catalog: Catalog) -> list[Model]:
-        return [self.reasoner, *self.prior.auditors(catalog)]
+    def auditor(self, catalog: Catalog) -> Model:
+        return self.reasoner
 
     def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
         return self.prior.embeddings(graph)

@@ -96,8 +96,9 @@ class ILP(Model):
     def knows(self, entities: np.ndarray) -> np.ndarray:
         return self.base.knows(entities)
 
-    def auditors(self, catalog: Catalog) -> list[Model]:
-        return [self if auditor is self.base else auditor for auditor in self.base.auditors(catalog)]
+    def auditor(self, catalog: Catalog) -> Model:
+        auditor = self.base.auditor(catalog)
+        return self if auditor is self.base else auditor
 
     def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
         return self.base.embeddings(graph)
