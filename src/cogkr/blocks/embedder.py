@@ -28,7 +28,7 @@ from cogkr.kernels.simd import WIDE
 
 _PRODUCTS_A_SECOND = 1e11  # of width x rivals x queries, on two cores
 _MAX_FLOATS = 1 << 25  # training holds about six copies of a table
-_RATES = {"adagrad": 0.1, "adam": 0.005}
+_RATES = {"adagrad": 0.1, "adam": 0.01}
 _TABLES = ("entities", "relations")
 
 
@@ -74,13 +74,12 @@ class Embedder(Model):
 
     @classmethod
     def configured(cls, data: TrainingSet, seconds: float, settings: Mapping[str, Any]) -> Any:
-        """The usual rate of one optimiser is far from that of the other."""
-        other = (
-            {"learning_rate": _RATES[settings["optimizer"]]}
-            if settings.get("optimizer") in _RATES.keys() - {cls.Config().optimizer}
-            else {}
-        )
-        return super().configured(data, seconds, {**other, **settings})
+        """`rates` suit a method's own optimiser, loss and norm. With others, it gets the optimiser's usual rate."""
+        config, own = super().configured(data, seconds, settings), cls.Config()
+        changed = any(getattr(config, key, 0) != getattr(own, key, 0) for key in ("optimizer", "loss", "norm"))
+        if changed and "learning_rate" not in settings:
+            return replace(config, learning_rate=_RATES[config.optimizer])
+        return config
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
