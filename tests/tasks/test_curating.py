@@ -166,3 +166,11 @@ def test_the_commands_print_and_write(command, model, tmp_path):
     assert command("audit", path, "-k", 1, "--json").json()["facts"][0].keys() >= {"fact", "probability", "suggestion"}
     assert "t0 part of l0" in command("query", path, 't0 "part of" ?x').out
     assert command("query", path, "t0 ?x").status == 2
+
+
+def test_an_embedding_method_audits_with_copies_that_never_saw_the_fact(toy):
+    wrong = ("h60", "located in", "l3")
+    facts = [fact for part in toy.planted_splits().values() for fact in part if fact[:2] != wrong[:2]]
+    model = cogkr.train([*facts, wrong], model="transe", steps=200, settings={"width": 32, "batch_size": 256})
+    assert model.score([wrong])[0].probability > 0.5  # known by heart
+    assert list(wrong) in [row.fact for row in model.audit(5, relations="located in")]
