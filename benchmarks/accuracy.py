@@ -34,7 +34,7 @@ RUNS = {
     "distmult/fb15k-237": "2m",
     "complex/fb15k-237": "5m",
     "rotate/fb15k-237": "2m",
-    "conve/fb15k-237": "6m",
+    "conve/fb15k-237": "5m",
     "tucker/fb15k-237": "5m",
     "transe/wn18-openke": "1m",
     "transr/wn18-openke": "90s",

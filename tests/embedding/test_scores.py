@@ -78,7 +78,7 @@ def normed(layer, x):
 
 
 def tucker(m, h, r, t):
-    return normed(m.after[0], torch.einsum("k,kij,i->j", r, m.core.view(-1, W, W), normed(m.before[0], h))) @ t
+    return normed(m.after, torch.einsum("k,kij,i->j", r, m.core.view(-1, W, W), normed(m.before, h))) @ t
 
 
 def conve(m, h, r, t):
@@ -86,7 +86,7 @@ def conve(m, h, r, t):
     patches = image[0].unfold(0, 3, 1).unfold(1, 3, 1)
     maps = torch.einsum("yxij,fij->fyx", patches, m.convolve[2].weight[:, 0])
     hidden = m.reduce[0].weight @ normed(m.convolve[3], maps).relu().flatten() + m.reduce[0].bias
-    return normed(m.reduce[2], hidden).relu() @ t[:W] + t[W]
+    return normed(m.reduce[1], hidden).relu() @ t[:W] + t[W]
 
 
 def proje(m, h, r, t):
@@ -180,14 +180,14 @@ def peer(tmp_path_factory):
 def peer_tucker(peer, m, h, r, t):
     layer = peer.TuckERInteraction(W, len(r)).eval()
     layer.core_tensor.data = m.core.view(-1, W, W).transpose(0, 1)
-    layer.head_batch_norm, layer.head_relation_batch_norm = m.before[0], m.after[0]
+    layer.head_batch_norm, layer.head_relation_batch_norm = m.before, m.after
     return layer(h[None], r[None], t[None])
 
 
 def peer_conve(peer, m, h, r, t):
     layer = peer.ConvEInteraction(1, m.config.filters, None, 16, embedding_dim=W).eval()
     layer.hr2d.load_state_dict(m.convolve.state_dict() | {"2.bias": torch.zeros(m.config.filters)})
-    layer.hr1d.load_state_dict(m.reduce.state_dict())
+    layer.hr1d[0], layer.hr1d[2] = m.reduce[:2]
     return layer(h[None, :W], r[None], (t[None, :W], t[W:]))
 
 

@@ -98,7 +98,7 @@ def test_a_sample_of_rivals_stands_for_every_entity_alike(sampler):
 
 def test_the_gradient_of_complex_matches_plain_autograd():
     graph, kind = random_case(0)[0], method("complex")
-    config = kind.Config(width=32, batch_size=20, n3=0.05, relation_loss=0.5)
+    config = kind.Config(width=32, batch_size=20, n3=0.05, l2=0.02, relation_loss=0.5)
     model = kind(config, graph.num_entities, graph.num_relations)
     tables = [table.weight.normal_(std=0.5).clone().requires_grad_() for table in (model.entities, model.relations)]
     (stage,) = model.stages(TrainingSet(graph))
@@ -107,7 +107,9 @@ def test_the_gradient_of_complex_matches_plain_autograd():
     h, r, t = entities[heads], relations[kinds], entities[tails]
     loss = torch.nn.functional.cross_entropy((h * r @ entities.conj().T).real, tails, reduction="sum")
     loss += 0.5 * torch.nn.functional.cross_entropy((h * t.conj() @ relations.T).real, kinds, reduction="sum")
-    expected = torch.autograd.grad(loss + 0.05 * sum(part.abs().pow(3).sum() for part in (h, r, t)), tables)
+    expected = torch.autograd.grad(
+        loss + sum((0.05 * part.abs() ** 3 + 0.02 * part.abs() ** 2).sum() for part in (h, r, t)), tables
+    )
 
     stage.loss_of(triples, Rivals.of(np.arange(graph.num_entities))).backward()
     for table, wanted in zip((model.entities, model.relations), expected, strict=True):

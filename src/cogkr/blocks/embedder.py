@@ -23,7 +23,7 @@ from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Catalog, Graph
-from cogkr.kernels.bilinear import cubed_norm
+from cogkr.kernels.bilinear import penalty
 from cogkr.kernels.simd import WIDE
 
 _PRODUCTS_A_SECOND = 1e11  # of width x rivals x queries, on two cores
@@ -43,11 +43,12 @@ class EmbedderConfig:
     optimizer: str = "adagrad"
     learning_rate: float = 0.1
     n3: float = 0.0
+    l2: float = 0.0
     epochs: float = 50.0  # at most
 
     def __post_init__(self) -> None:
         check_bounds(self, width=(2, 8192), negatives=(1, 65536), batch_size=(1, 16384), learning_rate=(1e-8, 10))
-        check_bounds(self, margin=(0, 1000), n3=(0, 10), epochs=(0.01, 1e4))
+        check_bounds(self, margin=(0, 1000), n3=(0, 10), l2=(0, 10), epochs=(0.01, 1e4))
         check_choices(self, loss=LOSSES, sampler=SAMPLERS, optimizer=tuple(_RATES))
 
 
@@ -68,7 +69,8 @@ class Embedder(Model):
     widest: ClassVar[int] = 2048
     """The most floats that it is given by default."""
     n3: ClassVar[float] = 0.0
-    """Its default weight of N3, as a share of what suits ComplEx."""
+    l2: ClassVar[float] = 0.0
+    """Its default weights of the two penalties, as shares of the N3 that suits ComplEx."""
     rates: ClassVar[tuple[float, float]] = (0.1, 0.1)
     """Its default learning rate on a dense graph, and on a sparse one."""
 
@@ -96,18 +98,20 @@ class Embedder(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        """As wide as time and memory allow. With more entities there is more to overfit, so N3 grows with them."""
+        """As wide as time and memory allow. With more entities there is more to overfit, so penalties grow with them."""
         entities = data.graph.num_entities
         sampler, epochs = (
             ("uniform", 80) if data.sparse else ("degree", 20)
         )  # an epoch of a sparse graph teaches little
         products = epochs * 2 * len(data.graph) * (min(EmbedderConfig.negatives, entities) + 1024)
         width = min(seconds * _PRODUCTS_A_SECOND / max(products, 1), _MAX_FLOATS / entities, 8 * entities**0.5 + 128)
+        weight = min(4e-4 * entities**0.5, 0.1)
         return {
             "width": int(np.clip(width // 64 * 64, 32, cls.widest)),
             "sampler": sampler,
             "epochs": 4.0 * epochs,
-            "n3": round(cls.n3 * min(4e-4 * entities**0.5, 0.1), 4),
+            "n3": round(cls.n3 * weight, 4),
+            "l2": round(cls.l2 * weight, 4),
             "learning_rate": cls.rates[data.sparse],
         }
 
@@ -123,8 +127,8 @@ class Embedder(Model):
         """For a method with a `relation_loss`: the vector whose product with a relation's scores that relation."""
         raise NotImplementedError
 
-    def regularised(self, head: Tensor, relation: Tensor, tail: Tensor) -> list[Tensor]:
-        """The factors that N3 penalises. 32 divides their widths."""
+    def regularised(self, head: Tensor, relation: Tensor, asked: Tensor, tail: Tensor) -> list[Tensor]:
+        """The factors that N3 and L2 penalise. 32 divides their widths."""
         return [head, relation, tail]
 
     def encode(self, graph: Graph, entities: np.ndarray, query: Query | None = None) -> Tensor:
@@ -284,8 +288,9 @@ class Contrasting(GradientStage):
             kinds, pair = Rivals.of(np.arange(2 * model.num_relations)), model.pair(head, tail)
             others = Shared(model.relations(kinds.ids)).dot(pair).flatten(0, 1)
             loss = loss + weight * contrast(Own(relation).dot(pair).flatten(), others, relations, kinds)
-        for factor in model.regularised(head, relation, tail) if config.n3 else ():
-            value, grad = cubed_norm(factor, model.paired, config.n3 * triples.shape[1] / factor.shape[1])
+        for factor in model.regularised(head, relation, asked, tail) if config.n3 or config.l2 else ():
+            uses = triples.shape[1] / factor.shape[1]
+            value, grad = penalty(factor, model.paired, config.n3 * uses, config.l2 * uses)
             loss = loss + precomputed(value, (grad,), factor)
         return loss
 

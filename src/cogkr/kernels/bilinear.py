@@ -1,4 +1,7 @@
-"""Fused passes over complex vectors, which hold their real parts and then their imaginary parts."""
+"""Fused passes over complex vectors, which hold their real parts and then their imaginary parts.
+
+32 divides every width.
+"""
 
 from __future__ import annotations
 
@@ -48,27 +51,27 @@ class _Product(torch.autograd.Function):
 
 
 def complex_product(left: torch.Tensor, right: torch.Tensor, conjugate: bool = False) -> torch.Tensor:
-    """`left * right`, or `conj(left) * right`. 32 divides the width."""
+    """`left * right`, or `conj(left) * right`."""
     return _Product.apply(*torch.broadcast_tensors(left, right), conjugate)
 
 
 @kernel
-def _cubes(vectors: np.ndarray, paired: bool, weight: np.float32, grads: np.ndarray) -> float:
-    half, cubes = vectors.shape[1] // 2, zeros()
+def _penalty(vectors: np.ndarray, paired: bool, n3: np.float32, l2: np.float32, grads: np.ndarray) -> float:
+    half, sums = vectors.shape[1] // 2, zeros()
     for row in range(len(vectors)):
         for re in range(0, half, LANES):
             a, b = load(vectors, row, re), load(vectors, row, re + half)
             if paired:
-                size_a = size_b = sqrt(a * a + b * b)
+                on_a = on_b = sqrt(a * a + b * b) * n3
             else:
-                size_a, size_b = sqrt(a * a), sqrt(b * b)
-            cubes += size_a * a * a + size_b * b * b
-            store(grads, row, re, size_a * a * (3 * weight))
-            store(grads, row, re + half, size_b * b * (3 * weight))
-    return weight * total(cubes)
+                on_a, on_b = sqrt(a * a) * n3, sqrt(b * b) * n3
+            sums += (on_a + l2) * a * a + (on_b + l2) * b * b
+            store(grads, row, re, (on_a * 3 + 2 * l2) * a)
+            store(grads, row, re + half, (on_b * 3 + 2 * l2) * b)
+    return total(sums)
 
 
-def cubed_norm(vectors: torch.Tensor, paired: bool, weight: float) -> tuple[float, np.ndarray]:
-    """`weight * sum(|x|^3)` over real numbers, or complex ones if `paired`, and its gradient. 32 divides the width."""
+def penalty(vectors: torch.Tensor, paired: bool, n3: float, l2: float) -> tuple[float, np.ndarray]:
+    """`sum(n3 |x|^3 + l2 |x|^2)` over real numbers, or complex ones if `paired`, and its gradient."""
     grads = torch.empty(vectors.shape)
-    return _cubes(rows_of(vectors), paired, np.float32(weight), rows_of(grads)), grads.numpy()
+    return _penalty(rows_of(vectors), paired, np.float32(n3), np.float32(l2), rows_of(grads)), grads.numpy()

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import dropout
 
 from cogkr.blocks.embedder import Embedder, EmbedderConfig
 from cogkr.core.bounds import check_bounds
@@ -72,9 +73,8 @@ class Rescal(Embedder):
 
 @dataclass(frozen=True)
 class TuckERConfig(EmbedderConfig):
-    batch_size: int = 2048
     relation_width: int = 64
-    dropout: float = 0.2
+    dropout: float = 0.3  # of the head
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,21 +86,25 @@ class TuckER(Embedder):
 
     name = "tucker"
     Config = TuckERConfig
-    group, scale, widest, n3 = 16, 0.005, 192, 1.0
+    group, scale, widest, l2 = 16, 0.005, 192, 0.35
 
     def __init__(self, config: TuckERConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
         self.relations.weight.mul_(10)
         self.core = torch.nn.Parameter(0.3 * torch.randn(self.relations.weight.shape[1], self.width**2))
-        self.before, self.after = (
-            torch.nn.Sequential(torch.nn.BatchNorm1d(self.width), torch.nn.Dropout(config.dropout)) for _ in range(2)
-        )
+        self.before, self.after = (torch.nn.BatchNorm1d(self.width) for _ in range(2))
+        self.after.weight.data.fill_(0.3)
         self.eval()
 
     def sizes(self, width: int) -> tuple[int, int]:
         return width, -(-self.config.relation_width // 32) * 32
 
+    def regularised(self, head: Tensor, relation: Tensor, asked: Tensor, tail: Tensor) -> list[Tensor]:
+        return [asked, tail]  # batch norm would undo a penalty on the head and the relation
+
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
         matrices = (relation[:, 0] @ self.core).view(-1, self.width, self.width)
-        turned = self.before(head.flatten(0, 1)).view(head.shape) @ matrices
+        turned = (
+            dropout(self.before(head.flatten(0, 1)), self.config.dropout, self.training).view(head.shape) @ matrices
+        )
         return self.after(turned.flatten(0, 1).float()).view(head.shape)

@@ -19,7 +19,7 @@ _IMAGE_WIDTH, _KERNEL = 16, 3
 class ConvEConfig(EmbedderConfig):
     batch_size: int = 512
     filters: int = 8
-    dropout: float = 0.1
+    dropout: float = 0.2  # of the image
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -45,7 +45,7 @@ class ConvE(Embedder):
 
     name = "conve"
     Config = ConvEConfig
-    scale, widest, n3, rates = 0.005, 128, 0.5, (0.05, 0.1)
+    scale, widest, l2 = 0.005, 128, 0.4
 
     def __init__(self, config: ConvEConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
@@ -56,22 +56,21 @@ class ConvE(Embedder):
             _Convolution(1, config.filters, _KERNEL, bias=False),
             nn.BatchNorm2d(config.filters),
             nn.ReLU(inplace=True),
-            nn.Dropout2d(config.dropout),
             nn.Flatten(),
         )
         self.reduce = nn.Sequential(
             nn.Linear(config.filters * cells, self.width),
-            nn.Dropout(config.dropout),
             nn.BatchNorm1d(self.width),
             nn.ReLU(inplace=True),
         )
+        nn.init.constant_(self.reduce.get_parameter("1.weight"), 0.5)
         self.eval()
 
     def sizes(self, width: int) -> tuple[int, int]:
         return width + 1, width
 
-    def regularised(self, head: Tensor, relation: Tensor, tail: Tensor) -> list[Tensor]:
-        return [head[..., :-1], relation, tail[..., :-1]]
+    def regularised(self, head: Tensor, relation: Tensor, asked: Tensor, tail: Tensor) -> list[Tensor]:
+        return [asked[..., :-1].float(), tail[..., :-1]]
 
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
         image = torch.cat([head[..., :-1], relation], -1).view(len(head), 1, -1, _IMAGE_WIDTH)

@@ -87,7 +87,7 @@ class NTN(Textual):
     def sizes(self, width: int) -> tuple[int, int]:
         return 1 if self.config.words else width, self.config.slices * ((width + 1) ** 2 + 1)
 
-    def regularised(self, head: Tensor, relation: Tensor, tail: Tensor) -> list[Tensor]:
+    def regularised(self, head: Tensor, relation: Tensor, asked: Tensor, tail: Tensor) -> list[Tensor]:
         return [head, tail]
 
     def text(self, catalog: Catalog) -> list[str]:

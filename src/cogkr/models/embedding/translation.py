@@ -14,6 +14,7 @@ from torch.nn.functional import normalize
 from cogkr.blocks.candidates import Candidates
 from cogkr.blocks.embedder import Embedder, EmbedderConfig
 from cogkr.core.bounds import check_bounds
+from cogkr.core.stage import TrainingSet
 from cogkr.kernels.bilinear import complex_product
 
 
@@ -51,10 +52,14 @@ class RotatE(TransE):
         super().__init__(config, num_entities, num_relations)
         self.relations.weight.uniform_(-math.pi, math.pi)
 
+    @classmethod
+    def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
+        return super().defaults(data, seconds) | {"l2": 0.0 if data.sparse else 0.003}
+
     def sizes(self, width: int) -> tuple[int, int]:
         return width, width // 2
 
-    def regularised(self, head: Tensor, relation: Tensor, tail: Tensor) -> list[Tensor]:
+    def regularised(self, head: Tensor, relation: Tensor, asked: Tensor, tail: Tensor) -> list[Tensor]:
         return [head, tail]
 
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
