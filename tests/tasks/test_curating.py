@@ -168,9 +168,9 @@ def test_the_commands_print_and_write(command, model, tmp_path):
     assert command("query", path, "t0 ?x").status == 2
 
 
-def test_an_embedding_method_audits_with_copies_that_never_saw_the_fact(toy):
-    wrong = ("h60", "located in", "l3")
-    facts = [fact for part in toy.planted_splits().values() for fact in part if fact[:2] != wrong[:2]]
-    model = cogkr.train([*facts, wrong], model="transe", steps=200, settings={"width": 32, "batch_size": 256})
-    assert model.score([wrong])[0].probability > 0.5  # known by heart
-    assert list(wrong) in [row.fact for row in model.audit(5, relations="located in")]
+def test_an_embedding_method_audits_with_copies_that_never_saw_the_fact():
+    rng, wrong = np.random.default_rng(0), ("p0", "knows", "p1")
+    pairs = [(a, b) for a in range(72) for b in range(72) if a != b and a % 6 == b % 6 and rng.random() < 0.7]
+    facts = [(f"p{a}", "knows", f"p{b}") for a, b in pairs]
+    model = cogkr.train([*facts, wrong], model="complex", steps=200, settings={"width": 32, "batch_size": 256})
+    assert model.audit(1)[0].fact == list(wrong)

@@ -69,12 +69,11 @@ class _TakingTurns:
         return call if callable(member) else member
 
     def score(self, graph: Graph, query: Query) -> Scores:
-        scores, owners = np.empty((len(query), graph.num_entities), np.float32), query.hidden_rows
+        scores = np.empty((len(query), graph.num_entities), np.float32)
         for start in range(0, len(query), _TURN):
-            rows, own = slice(start, start + _TURN), owners // _TURN == start // _TURN
-            part = Query.of(query.heads[rows], query.relations[rows], (owners[own] - start, query.hidden[own]))
-            scores[rows] = self._job.turn(self._model.score, graph, part).dense()
-            self._job.asked += len(part)
+            rows = np.arange(start, min(start + _TURN, len(query)))
+            scores[rows] = self._job.turn(self._model.score, graph, query.take(rows)).dense()
+            self._job.asked += len(rows)
         return DenseScores(scores)
 
 
