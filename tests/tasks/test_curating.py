@@ -172,5 +172,5 @@ def test_an_embedding_method_audits_with_copies_that_never_saw_the_fact():
     rng, wrong = np.random.default_rng(0), ("p0", "knows", "p1")
     pairs = [(a, b) for a in range(72) for b in range(72) if a != b and a % 6 == b % 6 and rng.random() < 0.7]
     facts = [(f"p{a}", "knows", f"p{b}") for a, b in pairs]
-    model = cogkr.train([*facts, wrong], model="complex", steps=200, settings={"width": 32, "batch_size": 256})
+    model = cogkr.train([*facts, wrong], model="transe", steps=200, settings={"width": 32, "batch_size": 256})
     assert model.audit(1)[0].fact == list(wrong)
