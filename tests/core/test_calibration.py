@@ -72,7 +72,7 @@ def test_the_top_guess_of_a_hopeless_query_is_unlikely(sharp):
 
 
 def test_a_fit_with_no_time_still_uses_one_chunk(sharp):
-    assert sharp[0].fit(np.empty((0, 3), int), seconds=-1).summary["facts"] == 29
+    assert sharp[0].fit(np.empty((0, 3), int), seconds=-1).summary["facts"] == 32
 
 
 @given(st.lists(st.floats(-1e4, 1e4, width=32), min_size=SIZE // 10, max_size=SIZE // 10), st.integers(0, SIZE - 1))

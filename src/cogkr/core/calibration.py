@@ -17,6 +17,7 @@ from cogkr.graph import Graph
 MIN_FALSE_FACTS = 20
 _MAX_FACTS = 2048
 _CHUNK = 32
+_GRACE = 2.0  # seconds that a first chunk may take, whatever the budget
 DEFAULT_WEIGHTS = np.array([0.25, 0.3, 0.25, 0.2, 0.3, 0.2, 0.2, 0.0, 1.7, 0.4, 0.0, 0.6, 0.7])
 """The weights before any fit, and those that a fit on few facts stays near."""
 _HARD_RANKS = 64
@@ -70,14 +71,18 @@ class Calibration:
         seconds: float = math.inf,
     ) -> Calibration:
         """Fit on `true` facts that the model never saw, against known-`false` ones, or else against sampled ones."""
-        deadline = time.monotonic() + seconds
+        began = time.monotonic()
         supplied = len(false) >= MIN_FALSE_FACTS
         sampler = _Sampler(model, graph, self.habits, true, np.random.default_rng(seed))
         true, false = (sampler.rng.permutation(facts)[:_MAX_FACTS] for facts in (true, false))
-        chunks = math.ceil((max(len(true), len(false)) if supplied else len(true)) / _CHUNK)
-        for index in range(chunks):
-            sampler.add(true[index::chunks], false[index::chunks] if supplied else None)
-            if time.monotonic() > deadline:
+        done, count = 0, min(len(true), len(false)) if supplied else len(true)
+        while done < count:
+            start, done = done, done + min(max(done, 2), _CHUNK)  # few at first, in case the model is slow
+            some_true, some_false = (
+                part[start * len(part) // count : done * len(part) // count] for part in (true, false)
+            )
+            sampler.add(some_true, some_false if supplied else None)
+            if time.monotonic() - began > (seconds if done >= _CHUNK else max(seconds, _GRACE)):
                 break
         features, relations, kinds = sampler.gathered()
         counts = np.bincount(kinds, minlength=len(_KNOWN_MIX))

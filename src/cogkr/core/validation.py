@@ -12,7 +12,8 @@ from cogkr.core.stage import TrainingSet
 from cogkr.graph.graph import directed
 
 _MAX_QUERIES = 2048
-_CHUNK = 128
+_FEWEST, _CHUNK = 8, 128
+_STRETCH = 5  # a slow model may take this many allowances for its first chunk
 
 
 class Validator:
@@ -46,10 +47,12 @@ class Validator:
         return rank_triples(self.model, self.data.graph, triples, self.data.known)
 
     def _first_ranks(self, allowance: float) -> np.ndarray:
-        ranks = self._ranks(self.triples[:_CHUNK])  # off the clock, as it may compile kernels
-        deadline = time.monotonic() + allowance
-        while len(ranks) < len(self.triples) and time.monotonic() < deadline:
-            ranks = np.append(ranks, self._ranks(self.triples[len(ranks) : len(ranks) + _CHUNK]))
+        ranks = self._ranks(self.triples[:_FEWEST])  # off the clock, as it may compile kernels
+        start = time.monotonic()
+        while len(ranks) < len(self.triples):
+            if time.monotonic() - start > (allowance if len(ranks) >= _CHUNK else max(_STRETCH * allowance, 0.5)):
+                break
+            ranks = np.append(ranks, self._ranks(self.triples[len(ranks) :][: min(len(ranks), _CHUNK)]))
         return ranks
 
 
