@@ -13,6 +13,7 @@ from cogkr.graph.graph import directed
 
 _MAX_QUERIES = 2048
 _FEWEST, _CHUNK = 8, 128
+_TRUSTED = 64  # fewer queries than this never overrule the later state
 _STRETCH = 5  # a slow model may take this many allowances for its first chunk
 
 
@@ -37,7 +38,7 @@ class Validator:
         else:
             self.stale += 1
         # Within the sample's noise the later state wins: it has seen more data, at a lower learning rate.
-        if not len(self.best) or not _clearly_above(self.best, current):
+        if len(self.best) < min(_TRUSTED, len(self.triples)) or not _clearly_above(self.best, current):
             self.best_state = self.model.arrays()
         if not len(self.best) or current.mean() > self.best.mean():
             self.best = current
