@@ -1,7 +1,10 @@
 import numpy as np
 
 from cogkr.core.query import Query
+from cogkr.core.stage import TrainingSet
 from cogkr.graph import Graph
+from cogkr.models import method
+from cogkr.tasks.trained import build
 
 ENTITIES, RELATIONS, BATCH = 30, 3, 6
 
@@ -22,3 +25,28 @@ def random_case(seed):
 def without_hidden(graph, query, row):
     """One row of a query, as a graph built without its hidden facts and a query that hides nothing."""
     return graph.without(query.hidden[query.hidden_rows == row]), Query.of(query.heads[[row]], query.relations[[row]])
+
+
+def visible_edges(graph, query, row):
+    """Each entity's (directed relation, target, fact), as one row of a query sees them."""
+    edges, hidden = [[] for _ in range(graph.num_entities)], set(query.hidden[query.hidden_rows == row].tolist())
+    for fact, (head, relation, tail) in enumerate(graph.facts.tolist()):
+        if fact not in hidden:
+            edges[head].append((2 * relation, tail, fact))
+            edges[tail].append((2 * relation + 1, head, fact))
+    return edges
+
+
+def named_model(name, dataset, settings):
+    """An untrained model of a method, and the training set of `dataset`."""
+    kind, graph = method(name), dataset.graph("train")
+    model = build(kind, kind.Config(**settings), graph.num_entities, graph.num_relations)
+    return model.about(dataset.catalog), TrainingSet(graph)
+
+
+def run_stages(stages, steps):
+    rng = np.random.default_rng(0)
+    for stage in stages:
+        for step in range(min(steps, stage.max_steps or steps)):
+            stage.step(rng, step / steps)
+        stage.finish()

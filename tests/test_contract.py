@@ -13,6 +13,7 @@ from cogkr.models import METHODS
 from tests.cases import without_hidden
 
 SMALL = {"width": 32, "batch_size": 256}
+WALKER = {"queries": 64, "hidden": 16, "policy_rate": 0.02}
 # Methods that know an entity by its vector. They compose two relations less exactly than a path does.
 BY_VECTORS = {
     "transe": (200, SMALL),
@@ -31,6 +32,8 @@ BY_VECTORS = {
     "dkrl": (200, SMALL),
     "rgcn": (200, SMALL),
     "ilp": (200, {"base_settings": "width=32,batch_size=256"}),
+    "ptranse": (100, SMALL),
+    "gake": (200, SMALL),
 }
 # For each method: the steps that it needs for the planted graph, and settings that keep it small.
 RECIPES = {
@@ -39,6 +42,15 @@ RECIPES = {
     "cogkr-oneshot": (100, {"embedding": 32, "hidden": 32, "learning_rate": 0.01}),
     "gmatching": (300, {"embedding": 32, "learning_rate": 0.01}),
     "rules": (20, {}),
+    "pra": (20, {}),
+    "rnn-pra": (20, {"paths": 20}),
+    "path-rnn": (30, {}),
+    "neurallp": (40, {}),
+    "deeppath": (30, WALKER),
+    "minerva": (40, WALKER),
+    "multihopkg": (40, WALKER),
+    "mwalk": (60, WALKER),
+    "divine": (25, WALKER),
     **BY_VECTORS,
 }
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
@@ -116,7 +128,7 @@ def test_explains_a_held_out_fact_by_the_planted_path(fitted, toy):
     house, relation, land = splits["test"][0]
     (stands,) = (fact for fact in splits["train"] if fact[0] == house)
     reasons = fitted.explain(house, relation, land)
-    assert reasons.basis == ("post-hoc" if fitted.info.model in {"gmatching", *BY_VECTORS} else "reasoning")
+    assert reasons.basis == ("post-hoc" if fitted.info.model in {"gmatching", *BY_VECTORS} - {"ptranse"} else "reasoning")
     assert list(stands) in reasons.evidence[0].facts
     assert any(
         list(stands) in piece.facts and [stands[2], "part of", land] in piece.facts for piece in reasons.evidence

@@ -15,6 +15,7 @@ from cogkr.core.settings import parse_seconds
 from cogkr.core.trainer import Progress
 from cogkr.data.dataset import Dataset
 from cogkr.data.files import PathLike
+from cogkr.data.pairs import task_folders
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
 from cogkr.tasks import (
@@ -25,6 +26,7 @@ from cogkr.tasks import (
     evaluate,
     explain,
     export,
+    pairs,
     predict,
     protocols,
     trained,
@@ -109,10 +111,10 @@ class Reasoner:
         bars = Bars(bar_entities, bar_types, bar_relations)
         with _LOCK:
             state = self._state
-            if pairs := list(examples):
+            if shown := list(examples):
                 if relation is not None or (head is None) == (tail is None):
                     raise CogKRError("--example stands in for --relation, and goes with one of --head and --tail")
-                state = taught_by_name(state, pairs)
+                state = taught_by_name(state, shown)
                 relation = state.catalog.relations[-1]
             return predict.predict(state, (head, relation, tail), k, types, candidates, bars, explain)
 
@@ -156,7 +158,14 @@ class Reasoner:
 
         With `examples`, or on one-shot data, each relation is shown by that many of its facts, and the rest are ranked.
         `task` may be "relation", to rank relations, or "triple", to tell true facts from false ones.
+        A folder of `.pairs` tasks is scored by mean average precision.
         """
+        if isinstance(data, str | Path) and task_folders(_path(data)):
+            unused = graph is not None or examples is not None or raw or all_entities or set(listed(by)) - {"relation"}
+            if unused or task != "entity" or direction not in (None, "tail"):
+                raise CogKRError("fact prediction ranks the listed tails; it takes only --split and --relation")
+            with _LOCK:
+                return pairs.evaluate(self._state, _path(data), split, listed(relations))
         dataset, other = _dataset(data), None if graph is None else _dataset(graph)
         with _LOCK:
             if task != "entity":
@@ -203,6 +212,13 @@ class Reasoner:
         """Answers to a pattern such as `a knows ?y . ?y likes ?x`: those that the graph proves, then likely ones."""
         with _LOCK:
             return conjunction.answer(self._state, pattern, k)
+
+    def rules(self, k: int | None = 100, *, relations: Names = (), output: PathLike | None = None) -> Table:
+        """The `k` weightiest rules that a `neurallp` model learned. `output` gets them all."""
+        from cogkr.tasks.mine import learned
+
+        with _LOCK:
+            return learned(self._state, None if output is None else _path(output), k, listed(relations))
 
     def update(self, add: Any = None, remove: Any = None, *, describe: Any = None, **reading: Any) -> Reasoner:
         """The same weights over a changed graph. Added facts may bring new entities, but no new relations.

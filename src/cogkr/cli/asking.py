@@ -39,9 +39,11 @@ def evaluate(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Rank held-out facts, beside a popularity baseline."""
+    """Rank held-out facts, beside a popularity baseline; or score a folder of .pairs tasks by MAP."""
+    from cogkr.data.pairs import task_folders
+
     result = cogkr.load(model).evaluate(
-        read(data, reading),
+        data[0] if len(data) == 1 and task_folders(Path(data[0]).expanduser()) else read(data, reading),
         task=task,
         split=split,
         direction=direction,

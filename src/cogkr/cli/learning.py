@@ -180,18 +180,25 @@ def rules(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Mine rules, with their support and confidence."""
-    found = cogkr.rules(
-        read(data, reading),
-        output,
-        k=k,
-        time=time,
-        steps=steps,
-        seed=seed,
-        settings=settings_of(settings),
-        target=target or (),
-        context=context,
-        given=given,
-        on_progress=Meter(),
-    )
+    """Mine rules, with their support and confidence; or, given a neurallp model, list those that it learned."""
+    from cogkr.core.modelfile import is_model
+
+    if len(data) == 1 and is_model(Path(data[0]).expanduser()):
+        if time or steps or seed or settings or reading or context or given:
+            raise CogKRError("a model's rules are learned already; give only -k, --target and -o")
+        found = cogkr.load(data[0]).rules(k, relations=target or (), output=output)
+    else:
+        found = cogkr.rules(
+            read(data, reading),
+            output,
+            k=k,
+            time=time,
+            steps=steps,
+            seed=seed,
+            settings=settings_of(settings),
+            target=target or (),
+            context=context,
+            given=given,
+            on_progress=Meter(),
+        )
     print_json({"rules": found}) if as_json else print(found)

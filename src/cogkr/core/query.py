@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +48,11 @@ class Query:
         """These rows, each with its hidden facts. A row may repeat."""
         owners, places = ragged_range(self.hidden_offsets[rows], self.hidden_offsets[rows + 1])
         return Query.of(self.heads[rows], self.relations[rows], (owners, self.hidden[places]))
+
+    def in_parts(self, size: int) -> Iterator[tuple[int, Query]]:
+        """Runs of `size` rows, each with the number of its first. An empty query is one run."""
+        for start in range(0, max(len(self), 1), size):
+            yield start, self.take(np.arange(start, min(start + size, len(self))))
 
     def hides(self, rows: np.ndarray, facts: np.ndarray) -> np.ndarray:
         """Whether each fact is hidden from its row."""

@@ -38,6 +38,17 @@ METHODS = {
     "ntn": Method("embedding.textual:NTN", "A neural tensor layer, optionally over the words of names"),
     "dkrl": Method("embedding.textual:DKRL", "TransE over both structure and descriptions"),
     "rgcn": Method("embedding.rgcn:RGCN", "A relational graph convolution under DistMult"),
+    "ptranse": Method("paths.ptranse:PTransE", "TransE, with a shortlist re-ranked by composed relation paths"),
+    "gake": Method("paths.gake:GAKE", "Embeddings learned from neighbour, path and edge contexts, with attention"),
+    "pra": Method("paths.pra:PRA", "A logistic model over random walks along relation paths"),
+    "rnn-pra": Method("paths.rnnpra:RNNPRA", "PRA, with a recurrent network that composes each path"),
+    "path-rnn": Method("paths.pathrnn:PathRNN", "One recurrent network over paths and entity types, with pooling"),
+    "neurallp": Method("paths.neurallp:NeuralLP", "Rules learned by attention over relation operators"),
+    "deeppath": Method("walkers.deeppath:DeepPath", "An agent finds a few paths, which become features"),
+    "minerva": Method("walkers.minerva:Minerva", "An LSTM policy walks to the answer, trained by REINFORCE"),
+    "multihopkg": Method("walkers.multihopkg:MultiHopKG", "MINERVA with shaped rewards and action dropout"),
+    "mwalk": Method("walkers.mwalk:MWalk", "A walker with tree search, trained by Q-learning"),
+    "divine": Method("walkers.divine:Divine", "MINERVA with adversarial imitation of demonstrated paths"),
 }
 DEFAULT = "auto"
 

@@ -1,0 +1,1 @@
+"""Methods that learn to walk from the head to the answer."""
