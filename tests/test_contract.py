@@ -35,6 +35,8 @@ BY_VECTORS = {
     "ptranse": (100, SMALL),
     "gake": (200, SMALL),
 }
+# Methods that have no entity vectors, at least on a graph as sparse as the planted one.
+BY_RELATIONS = {"rnn-pra", "path-rnn", "neurallp", "minerva", "multihopkg", "mwalk", "divine"}
 # For each method: the steps that it needs for the planted graph, and settings that keep it small.
 RECIPES = {
     "auto": (60, {}),
@@ -153,13 +155,13 @@ def test_scores_relations_as_it_scores_tails(case):
 
 
 def test_exports_a_vector_for_each_name_if_it_has_any(fitted, tmp_path):
-    if fitted.info.model == "rules":
+    if fitted.info.model in ("rules", "pra"):
         with pytest.raises(cogkr.CogKRError, match="no embeddings"):
             fitted.export(tmp_path)
         return
-    entities, relations, inverses = (np.load(row.file) for row in fitted.export(tmp_path))
-    assert (len(entities), len(relations), len(inverses)) == (fitted.info.entities, 3, 3)
-    assert entities.std(0).max() > 0
+    tables = [np.load(row.file) for row in fitted.export(tmp_path)]
+    assert list(map(len, tables)) == [fitted.info.entities] * (fitted.info.model not in BY_RELATIONS) + [3, 3]
+    assert tables[0].std(0).max() > 0
 
 
 def test_scores_new_entities_finitely(fitted):

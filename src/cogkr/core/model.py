@@ -112,7 +112,7 @@ def build(kind: type[Model], config: Any, num_entities: int, num_relations: int,
         return kind(config, num_entities, num_relations)
 
 
-def named_vectors(entities: torch.Tensor, relations: torch.Tensor) -> dict[str, np.ndarray]:
-    """What `Model.embeddings` gives, from a row for each entity and a row for each directed relation."""
+def named_vectors(entities: torch.Tensor | None, relations: torch.Tensor) -> dict[str, np.ndarray]:
+    """What `Model.embeddings` gives, from a row for each entity, if any, and a row for each directed relation."""
     tables = {"entity": entities, "relation": relations[::2], "inverse_relation": relations[1::2]}
-    return {kind: table.detach().flatten(1).numpy() for kind, table in tables.items()}
+    return {kind: table.detach().flatten(1).numpy() for kind, table in tables.items() if table is not None}

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cogkr.blocks.ranker import PathRanker
-from cogkr.core.model import Model
-from cogkr.core.ranking import batches, checked_scores
+from cogkr.core.ranking import score_triples
 from cogkr.data.pairs import read_pairs
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
@@ -52,13 +51,6 @@ def average_precisions(groups: np.ndarray, scores: np.ndarray, truth: np.ndarray
     return np.bincount(groups, true / size * (above + 1) / (places - group_start + 1)) / np.bincount(groups, truth)
 
 
-def _scores(model: Model, graph: Graph, facts: np.ndarray) -> np.ndarray:
-    scores = np.empty(len(facts), np.float32)
-    for query, chosen, rows in batches(graph, directed(facts, "tail")):
-        scores[chosen] = checked_scores(model, graph, query).at(rows, facts[chosen, 2])
-    return scores
-
-
 def _indexed(catalog: Catalog, tasks: dict[int, list[tuple[str, str, bool]]]) -> tuple[Catalog, np.ndarray]:
     """The catalog with any new names, and distinct rows of (head, relation, tail, truth)."""
     names = dict.fromkeys(name for pairs in tasks.values() for pair in pairs for name in pair[:2])
@@ -90,9 +82,10 @@ def evaluate(trained: Trained, path: Path, split: str, relations: list[str]) -> 
     stored = trained.graph.find(facts)
     kept = np.delete(trained.graph.facts, stored[stored >= 0], axis=0)
     model, graph = trained.model.about(catalog), Graph(kept, len(catalog.entities), trained.graph.num_relations)
-    _scores(model, graph, facts[:1])  # off the clock, as it may compile kernels
+    triples = directed(facts, "tail")
+    score_triples(model, graph, triples[:1])  # off the clock, as it may compile kernels
     started = time.perf_counter()
-    precisions = average_precisions(groups, _scores(model, graph, facts), truth)
+    precisions = average_precisions(groups, score_triples(model, graph, triples), truth)
     seconds = time.perf_counter() - started
     chance = average_precisions(groups, np.zeros(len(facts)), truth)
 

@@ -21,7 +21,7 @@ from cogkr.blocks.search import (
 )
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation, Rule
-from cogkr.core.model import Model
+from cogkr.core.model import Model, named_vectors
 from cogkr.core.query import Query
 from cogkr.core.scores import Scores
 from cogkr.core.stage import Stage, TrainingSet
@@ -79,6 +79,9 @@ class NeuralLP(Model):
     def stages(self, data: TrainingSet) -> list[Stage]:
         self.reflexive.copy_(reflexive_relations(data.graph))
         return [_Training(self, data)]
+
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        return named_vectors(None, self.queries[:-1])
 
     def attention(self, relations: np.ndarray) -> Attention:
         asked, state, outputs = take(self.queries, relations), None, []

@@ -15,6 +15,7 @@ from cogkr.blocks.ranker import Reached, PathRanker, RankerConfig
 from cogkr.blocks.search import group_maxima, group_rows, group_sums, take
 from cogkr.core.bounds import check_bounds, check_choices
 from cogkr.core.query import Query
+from cogkr.core.model import named_vectors
 from cogkr.graph import Catalog
 from cogkr.graph.graph import Graph, ragged_range, row_offsets
 from cogkr.kernels.paths import NONE
@@ -85,6 +86,9 @@ class PathRNN(PathRanker):
         model = copy.copy(self)
         model.type_sets = TypeSets(catalog)
         return model
+
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        return named_vectors(None, self.classifier["steps"].get_parameter("weight"))
 
     def candidates(self, graph: Graph, query: Query) -> Reached:
         found = super().candidates(graph, query)

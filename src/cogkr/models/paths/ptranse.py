@@ -35,7 +35,7 @@ class PTransEConfig(_TransEConfig):
     composition: str = "add"
     reliability: float = 0.01  # a path needs more resource than this
     path_loss: float = 0.2
-    path_weight: float = 2.0  # in a score
+    path_weight: float = 6.0  # in a score
     shortlist: int = 200
 
     def __post_init__(self) -> None:

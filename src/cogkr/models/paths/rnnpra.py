@@ -11,6 +11,7 @@ from cogkr.blocks.gradient import Embedding
 from cogkr.blocks.ranker import Reached, RankerConfig
 from cogkr.blocks.search import group_maxima, take
 from cogkr.core.bounds import check_bounds
+from cogkr.core.model import named_vectors
 from cogkr.graph import Graph
 from cogkr.kernels.paths import NONE
 from cogkr.models.paths.pra import PRA
@@ -42,6 +43,9 @@ class RNNPRA(PRA):
         self.classifier["steps"] = Embedding(kinds, width, 0.5)
         self.classifier["composers"] = Embedding(kinds, (2 * width + 1) * width, (2 * width) ** -0.5)
         self.classifier["goals"] = Embedding(kinds, width, 0.1)
+
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        return named_vectors(None, self.classifier["steps"].get_parameter("weight"))
 
     def matches(self, relations: np.ndarray) -> torch.Tensor:
         """How well each path of each of the directed relations composes to it: [relations, paths]."""

@@ -94,6 +94,9 @@ class DeepPath(LinearRanker):
     def _vectors(self, entities: np.ndarray) -> torch.Tensor:
         return take(self.embedder.entities.weight, np.ascontiguousarray(entities))
 
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        return self.embedder.embeddings(graph)
+
     def features(self, resource: np.ndarray) -> np.ndarray:
         return np.ones_like(resource)
 

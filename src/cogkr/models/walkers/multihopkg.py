@@ -17,7 +17,7 @@ from cogkr.models.walkers.reinforce import Episode, Reinforce
 @dataclass(frozen=True)
 class MultiHopConfig(MemberConfig, MinervaConfig):
     action_dropout: float = 0.2
-    shaping: float = 1.0  # the most that a wrong answer earns
+    shaping: float = 0.3  # the most that a wrong answer earns
 
     def __post_init__(self) -> None:
         MemberConfig.__post_init__(self)

@@ -12,7 +12,7 @@ import torch
 from cogkr.blocks.search import path_explanation, reached_scores, reflexive_relations
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
-from cogkr.core.model import Model
+from cogkr.core.model import Model, named_vectors
 from cogkr.core.query import Query
 from cogkr.core.scores import Scores
 from cogkr.core.stage import Stage, TrainingSet
@@ -32,7 +32,7 @@ class PolicyConfig:
     neighbours: int = 64  # edges of one relation that an entity offers
     hidden: int = 64
     queries: int = 256  # in a batch
-    rollouts: int = 20  # for each query
+    rollouts: int = 32  # for each query
     policy_rate: float = 5e-3
     weight_decay: float = 0.01
     entity_l2: float = 1e-3
@@ -78,6 +78,10 @@ class Walker(Model):
     def stages(self, data: TrainingSet) -> list[Stage]:
         self.reflexive.copy_(reflexive_relations(data.graph))
         return self.learning(data)
+
+    def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
+        entities = self.policy.entities
+        return named_vectors(entities.weight if entities else None, self.policy.relations[:-1])
 
     def walk(self, graph: Graph, query: Query, goals: np.ndarray | None = None) -> Walk:
         """The policy is never told the goals."""
