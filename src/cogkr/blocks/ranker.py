@@ -23,8 +23,9 @@ from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
 from cogkr.kernels.lookups import stored_answers
 from cogkr.kernels.paths import NONE, Arrivals, allocate
-from cogkr.kernels.ragged import best_in_rows, number_distinct
+from cogkr.kernels.ragged import number_distinct
 
+_BIAS = -4.0  # where each relation's starts
 _ROWS = 32  # scored at once: a row may have a million arrivals
 
 
@@ -35,7 +36,7 @@ class RankerConfig:
     floor: float = 5e-4  # the least resource that an edge carries
     negatives: int = 32
     batch_size: int = 64
-    learning_rate: float = 0.05
+    learning_rate: float = 0.15
     l2: float = 1e-5
     epochs: float = 20.0  # at most
 
@@ -113,7 +114,7 @@ class PathRanker(Model):
         return Reached(arrivals.row[firsts], arrivals.end[firsts], arrivals, owner)
 
     def biased_logits(self, graph: Graph, relations: np.ndarray, found: Reached) -> torch.Tensor:
-        return take(self.classifier["bias"](relations)[:, 0], found.rows) + self.logits(graph, found)[0]
+        return take(self.classifier["bias"](relations)[:, 0] + _BIAS, found.rows) + self.logits(graph, found)[0]
 
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
@@ -159,7 +160,7 @@ class LinearRanker(PathRanker):
 
 
 class Classifying(GradientStage):
-    """Logistic regression: a query's answer against others that its paths reach, drawn by their resource."""
+    """Logistic regression: a query's answer against others that its paths reach, half of them drawn by resource."""
 
     name = "path classifier"
     model: PathRanker
@@ -175,9 +176,11 @@ class Classifying(GradientStage):
         query = self.data.query(triples, graph)
         found = self.model.candidates(graph, query)
         right = found.ends == triples[found.rows, 2]
-        usable = np.flatnonzero(~stored_answers(sight(graph, query), found.rows, found.ends))
-        keys = np.where(right, np.inf, found.resource / rng.standard_exponential(len(right)))
-        chosen = usable[best_in_rows(found.rows[usable], keys[usable], config.negatives + 1)]
+        usable = ~stored_answers(sight(graph, query), found.rows, found.ends)
+        shares = (part / np.bincount(found.rows, part).clip(1e-30)[found.rows] for part in (found.resource * usable, usable))
+        chances = np.minimum(config.negatives / 2 * np.add(*shares), 1)
+        chosen = np.flatnonzero(usable & (right | (rng.random(len(right)) < chances)))
         logits = self.model.biased_logits(graph, query.relations, found.only(chosen))
+        logits = logits - torch.from_numpy(chances[chosen]).float().log()  # as if every wrong answer had been kept
         loss = binary_cross_entropy_with_logits(logits, torch.from_numpy(right[chosen]).float(), reduction="sum")
         return loss / len(query), len(query)

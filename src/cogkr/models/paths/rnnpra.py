@@ -20,7 +20,7 @@ from cogkr.models.paths.pra import PRA
 @dataclass(frozen=True)
 class RNNPRAConfig(RankerConfig):
     width: int = 16
-    learning_rate: float = 0.03
+    learning_rate: float = 0.05
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -32,6 +32,7 @@ _FAN, _FOUND, _TAUGHT = 16, 8, 2  # of the teacher's search, and the paths of ea
 class DeepPathConfig(MemberConfig, PolicyConfig, RankerConfig):
     embedder: str = "transe"
     paths: int = 20
+    learning_rate: float = 0.05
     policy_epochs: float = 20.0
     entropy: float = 0.05
     global_reward: float = 0.1

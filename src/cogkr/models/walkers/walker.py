@@ -65,8 +65,8 @@ class Walker(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        """A sparse graph teaches each entity's vector too little."""
-        return {"entity_width": 0} if data.sparse else {}
+        """A sparse graph teaches each entity's vector too little. In a dense one a query costs more."""
+        return {"entity_width": 0} if data.sparse else {"queries": 64}
 
     @abstractmethod
     def learning(self, data: TrainingSet) -> list[Stage]: ...
