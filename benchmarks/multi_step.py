@@ -21,7 +21,15 @@ from cogkr.data.pairs import task_folders
 _SMALL = {"ptranse": 500, "gake": 500, "pra": 300, "rnn-pra": 300, "path-rnn": 300, "neurallp": 300, "deeppath": 150}
 _SMALL |= {"minerva": 500, "multihopkg": 500, "mwalk": 300, "divine": 250}
 STEPS = {
-    "nell-995": {"pra": 300, "rnn-pra": 300, "path-rnn": 500, "deeppath": 200, "minerva": 1000, "mwalk": 800, "divine": 400},
+    "nell-995": {
+        "pra": 300,
+        "rnn-pra": 300,
+        "path-rnn": 500,
+        "deeppath": 200,
+        "minerva": 600,
+        "mwalk": 400,
+        "divine": 250,
+    },
     "wn18rr": {"minerva": 800, "multihopkg": 1200, "mwalk": 400, "neurallp": 1000},
     "fb15k-237": {"transe": 2500, "ptranse": 2500},
     "umls": _SMALL,

@@ -45,7 +45,9 @@ class PaddedWalker:
             mask &= ~(barred[rows[:, None], target] & ((fact < 0) | (hop == hops - 1)))
             crowd = torch.zeros(len(rows), len(policy.relations)).scatter_add(1, relation, mask.float())
             tables = (policy.relations, relation), (vectors, target)
-            actions = torch.cat([torch.nn.functional.embedding(ids, table) for table, ids in tables if table.numel()], -1)
+            actions = torch.cat(
+                [torch.nn.functional.embedding(ids, table) for table, ids in tables if table.numel()], -1
+            )
             logits = (actions @ wanted[..., None])[..., 0] - crowd.gather(1, relation).clamp(min=1).log()
             choices = logits.masked_fill(~mask, -1e30).log_softmax(1)
             chosen = torch.multinomial(choices.exp(), 1)

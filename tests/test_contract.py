@@ -130,7 +130,9 @@ def test_explains_a_held_out_fact_by_the_planted_path(fitted, toy):
     house, relation, land = splits["test"][0]
     (stands,) = (fact for fact in splits["train"] if fact[0] == house)
     reasons = fitted.explain(house, relation, land)
-    assert reasons.basis == ("post-hoc" if fitted.info.model in {"gmatching", *BY_VECTORS} - {"ptranse"} else "reasoning")
+    assert reasons.basis == (
+        "post-hoc" if fitted.info.model in {"gmatching", *BY_VECTORS} - {"ptranse"} else "reasoning"
+    )
     assert list(stands) in reasons.evidence[0].facts
     assert any(
         list(stands) in piece.facts and [stands[2], "part of", land] in piece.facts for piece in reasons.evidence

@@ -83,7 +83,9 @@ def test_path_rnn_has_one_network_for_all_relations(planted):
     [("logsumexp", [np.log(np.exp([1, 3, 2]).sum()), -1]), ("mean", [2, -1]), ("top-k", [2.5, -1])],
 )
 def test_path_rnn_pools_a_pairs_paths(pooling, expected):
-    scores, _ = pooled(torch.tensor([1.0, -1, 3, 2]), np.array([0, 1, 0, 0]), 2, PathRNNConfig(pooling=pooling, top_k=2))
+    scores, _ = pooled(
+        torch.tensor([1.0, -1, 3, 2]), np.array([0, 1, 0, 0]), 2, PathRNNConfig(pooling=pooling, top_k=2)
+    )
     np.testing.assert_allclose(scores, expected, rtol=1e-6)
 
 
@@ -125,9 +127,15 @@ def test_gake_learns_to_predict_an_entity_from_each_context(planted, context):
         model, data = named_model("gake", planted, VECTORS | {"path_context": 0, "edge_context": 0, context: weight})
         run_stages(model.stages(data), 60)
         houses, _, lands = planted.test.T.astype(np.int64)
-        steps = [model.relations(np.full(len(lands), 2 * planted.catalog.relation(r))) for r in ("stands in", "part of")]
+        steps = [
+            model.relations(np.full(len(lands), 2 * planted.catalog.relation(r))) for r in ("stands in", "part of")
+        ]
         asked = model.context(torch.stack([model.entities(houses), *steps] if "path" in context else steps[1:], 1))
-        return float((asked.detach() @ model.entities.weight[:, model.width : -1].T).log_softmax(1)[range(len(lands)), lands].mean())
+        return float(
+            (asked.detach() @ model.entities.weight[:, model.width : -1].T)
+            .log_softmax(1)[range(len(lands)), lands]
+            .mean()
+        )
 
     assert chance(1.0) > chance(0.0) + 0.05
 
@@ -155,7 +163,9 @@ def test_neurallp_multiplies_the_tensorlog_operators_and_reads_its_rules_from_th
         attention = model.attention(query.relations[[row]])
         (operators,), (memories,), memory = *(part.numpy() for part in attention), np.eye(ENTITIES)[[head]]
         for step in range(3):
-            memory = np.vstack([memory, memories[step, : step + 1] @ memory @ np.tensordot(operators[step], matrices, 1)])
+            memory = np.vstack(
+                [memory, memories[step, : step + 1] @ memory @ np.tensordot(operators[step], matrices, 1)]
+            )
         mass = memories[3] @ memory
 
         paths, weights = attention.heaviest(1000)
@@ -173,7 +183,10 @@ def test_neurallp_prints_the_planted_rule(planted, tmp_path, command):
     planted_rule = '"located in"(X,Y) <= "stands in"(X,A), "part of"(A,Y)'
     best, *_ = command("rules", tmp_path / "m", "--target", "located in", "--json").json()["rules"]
     assert (best["rule"], best["weight"], best["support"], best["groundings"]) == (planted_rule, 1, 100, 100)
-    assert model.explain("h30", "located in", model.predict("h30", "located in")[0].id).evidence[0].rule.rule == planted_rule
+    assert (
+        model.explain("h30", "located in", model.predict("h30", "located in")[0].id).evidence[0].rule.rule
+        == planted_rule
+    )
     (land,) = model.predict(relation="located in", tail="l3", k=1, explain=True)
     assert land.explanation.evidence[0].rule.rule == planted_rule
     assert command("rules", tmp_path / "m", "-o", tmp_path / "rules.txt").status == 0

@@ -27,7 +27,9 @@ def test_average_precision_is_the_mean_over_all_orders_of_the_file(groups):
 
 def write_task(folder, lines, name="sort_test.pairs"):
     (folder / "located in").mkdir(exist_ok=True)
-    (folder / "located in" / name).write_bytes((gzip.compress if name.endswith(".gz") else bytes)("\n".join(lines).encode()))
+    (folder / "located in" / name).write_bytes(
+        (gzip.compress if name.endswith(".gz") else bytes)("\n".join(lines).encode())
+    )
     return folder
 
 
@@ -45,7 +47,9 @@ def test_scores_a_folder_of_tasks_and_counts_the_paths_used(planted, toy, tmp_pa
     write_task(tmp_path, labelled(toy.planted_splits()["test"]), "sort_test.pairs.gz")
     result = command("evaluate", tmp_path / "model", tmp_path, "--json").json()
     chance = pytest.approx(np.mean(1 / np.arange(1, 5)))
-    assert result["by_relation"] == [{"relation": "located in", "map": 1, "random_map": chance, "queries": 25, "paths": 2}]
+    assert result["by_relation"] == [
+        {"relation": "located in", "map": 1, "random_map": chance, "queries": 25, "paths": 2}
+    ]
     assert "MAP 1.000" in command("evaluate", tmp_path / "model", tmp_path / "located in").out
 
 

@@ -54,7 +54,10 @@ def test_walks_are_drawn_by_their_chances_among_the_actions_not_dropped(dropout,
 def test_simulations_take_the_highest_bound_in_turn(seed):
     rng = np.random.default_rng(seed)
     (values, priors), visits = rng.random((2, 9), np.float32), rng.integers(4, size=9)
-    taken, counts = allot_actions(np.array([0, 3, 9]), np.array([1]), np.array([12]), values, priors, visits), visits.copy()
+    taken, counts = (
+        allot_actions(np.array([0, 3, 9]), np.array([1]), np.array([12]), values, priors, visits),
+        visits.copy(),
+    )
     for _ in range(12):
         counts[3 + np.argmax(values[3:] + priors[3:] * np.sqrt(1 + counts[3:].sum()) / (1 + counts[3:]))] += 1
     np.testing.assert_array_equal(taken, counts - visits)

@@ -89,7 +89,9 @@ def test_mwalk_learns_values_that_are_the_chance_of_the_answer():
     model = model_for("mwalk", graph, hops=1, entity_width=0)
     run_stages(model.stages(TrainingSet(graph, targets=(2,))), 200)
     with torch.no_grad():
-        (level,) = model.tree(model.walk(graph, Query.of([0], [4], ([0], graph.find(np.array([[0, 2, 1]]))))), 8, 2).levels
+        (level,) = model.tree(
+            model.walk(graph, Query.of([0], [4], ([0], graph.find(np.array([[0, 2, 1]]))))), 8, 2
+        ).levels
     np.testing.assert_allclose(level.q, np.full(5, 0.2), atol=0.06)
     odds = level.q / (1 - level.q)
     np.testing.assert_allclose(level.fork.log_choice.exp(), odds / odds.sum(), rtol=5e-3)

@@ -177,7 +177,9 @@ class Classifying(GradientStage):
         found = self.model.candidates(graph, query)
         right = found.ends == triples[found.rows, 2]
         usable = ~stored_answers(sight(graph, query), found.rows, found.ends)
-        shares = (part / np.bincount(found.rows, part).clip(1e-30)[found.rows] for part in (found.resource * usable, usable))
+        shares = (
+            part / np.bincount(found.rows, part).clip(1e-30)[found.rows] for part in (found.resource * usable, usable)
+        )
         chances = np.minimum(config.negatives / 2 * np.add(*shares), 1)
         chosen = np.flatnonzero(usable & (right | (rng.random(len(right)) < chances)))
         logits = self.model.biased_logits(graph, query.relations, found.only(chosen))

@@ -31,7 +31,9 @@ def links(
     """See `link_pairs`. Without `rows`, each row of the query has one end."""
     by_target = graph.derived("edges by target", lambda: graph.edges.ordered_by(graph.edges.target))
     pairs = (np.ascontiguousarray(part, np.int64) for part in (np.arange(len(query)) if rows is None else rows, ends))
-    return link_pairs(sight(graph, query), (by_target, graph.shuffled_edges), next(pairs), next(pairs), longest, fan, most)
+    return link_pairs(
+        sight(graph, query), (by_target, graph.shuffled_edges), next(pairs), next(pairs), longest, fan, most
+    )
 
 
 def group_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,11 @@ def _relation(folder: Path, catalog: Catalog) -> int:
     """A folder's name has underscores where its relation has colons or slashes, or `@` for slashes."""
     name = folder.resolve().name
     spelled = str.maketrans(":/@", "___")
-    alike = [other for other in catalog.relations if other.translate(spelled).strip("_") == name.translate(spelled).strip("_")]
+    alike = [
+        other
+        for other in catalog.relations
+        if other.translate(spelled).strip("_") == name.translate(spelled).strip("_")
+    ]
     return catalog.relation(alike[0] if len(alike) == 1 else name)
 
 

@@ -141,7 +141,12 @@ def _allot(offsets: np.ndarray, states: np.ndarray, walks: np.ndarray, tree: tup
 
 
 def allot_actions(
-    offsets: np.ndarray, states: np.ndarray, walks: np.ndarray, values: np.ndarray, priors: np.ndarray, visits: np.ndarray
+    offsets: np.ndarray,
+    states: np.ndarray,
+    walks: np.ndarray,
+    values: np.ndarray,
+    priors: np.ndarray,
+    visits: np.ndarray,
 ) -> np.ndarray:
     """How many of the `walks` at `states` take each action, when each in turn takes the highest bound of PUCT.
 

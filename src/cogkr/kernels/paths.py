@@ -125,7 +125,9 @@ def _gallop(values: np.ndarray, start: int, stop: int, value: int) -> int:
 
 
 @kernel
-def _link(first: int, last: int, sight: Sight, orders: tuple, pairs: tuple, caps: tuple, way: np.ndarray, out: Links) -> tuple:
+def _link(
+    first: int, last: int, sight: Sight, orders: tuple, pairs: tuple, caps: tuple, way: np.ndarray, out: Links
+) -> tuple:
     """Rows 3 and 4 of `way` hold, for each outer step, its next edge and how many more it may take."""
     (by_target, shuffled), (rows, ends), (fan, most) = orders, pairs, caps
     longest, count = out.facts.shape[1], int64(0)
@@ -179,7 +181,10 @@ def link_pairs(
 
     def fill(first: int, last: int, room: int) -> tuple[int, tuple]:
         steps = np.empty((2, room, longest), np.int32)
-        out, way = Links(np.empty(room, np.int64), np.empty(room, np.float32), *steps), np.empty((5, longest + 1), np.int64)
+        out, way = (
+            Links(np.empty(room, np.int64), np.empty(room, np.float32), *steps),
+            np.empty((5, longest + 1), np.int64),
+        )
         done, count = _link(first, last, sight, orders, (rows, ends), (fan, most), way, out)
         return done, tuple(column[:count] for column in out)
 
@@ -211,7 +216,9 @@ def _advance(sight: Sight, hidden: np.ndarray, step: int, relation: int, floor: 
 
 
 @kernel
-def _allocate(first: int, last: int, sight: Sight, table: np.ndarray, floor: float, layers: tuple, out: Arrivals) -> tuple:
+def _allocate(
+    first: int, last: int, sight: Sight, table: np.ndarray, floor: float, layers: tuple, out: Arrivals
+) -> tuple:
     sizes, entities, parents, through, amounts, _ = layers
     count, longest = 0, table.shape[2]
     for row in range(first, last):

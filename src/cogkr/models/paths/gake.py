@@ -78,7 +78,8 @@ class _Training(Contrasting):
     def _predicting(self, table: Embedding, subjects: np.ndarray, members: Tensor, rivals: Rivals) -> Tensor:
         asked = self.model.context(members)[None]
         own, others = (
-            self.model.match(asked, asked, tails)[0] for tails in (Own(table(subjects)[None]), Shared(table(rivals.ids)))
+            self.model.match(asked, asked, tails)[0]
+            for tails in (Own(table(subjects)[None]), Shared(table(rivals.ids)))
         )
         return contrast(own.flatten(), others, subjects, rivals, self.model.config.loss, self.model.config.margin)
 
@@ -92,7 +93,9 @@ class _Training(Contrasting):
 
         # A walk out of the entity is read backwards, as a path into it.
         walks = random_walks(edges, entities, self.rng.random((len(sample), config.hops)))
-        path = torch.cat([rows(model.entities, edges.target[walks]), rows(model.relations, edges.relation[walks] ^ 1)], 1)
+        path = torch.cat(
+            [rows(model.entities, edges.target[walks]), rows(model.relations, edges.relation[walks] ^ 1)], 1
+        )
         around = random_walks(edges, entities.repeat(config.edges), self.rng.random((len(sample) * config.edges, 1)))
         incident = rows(model.relations, edges.relation[around].reshape(len(sample), -1) ^ 1)
         kinds = Rivals.of(np.arange(2 * model.num_relations))

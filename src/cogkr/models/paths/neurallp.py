@@ -126,7 +126,9 @@ class NeuralLP(Model):
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
         parts = [(start, *self.answers(graph, part)) for start, part in query.in_parts(_ROWS)]
-        return reached_scores(graph, query, [(start + rows, ends, own.log().numpy()) for start, rows, ends, own in parts])
+        return reached_scores(
+            graph, query, [(start + rows, ends, own.log().numpy()) for start, rows, ends, own in parts]
+        )
 
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:

@@ -11,11 +11,11 @@ import torch
 from torch.nn.functional import embedding_bag
 
 from cogkr.blocks.gradient import Embedding
-from cogkr.blocks.ranker import Reached, PathRanker, RankerConfig
+from cogkr.blocks.ranker import PathRanker, RankerConfig, Reached
 from cogkr.blocks.search import group_maxima, group_rows, group_sums, take
 from cogkr.core.bounds import check_bounds, check_choices
-from cogkr.core.query import Query
 from cogkr.core.model import named_vectors
+from cogkr.core.query import Query
 from cogkr.graph import Catalog
 from cogkr.graph.graph import Graph, ragged_range, row_offsets
 from cogkr.kernels.paths import NONE

@@ -88,7 +88,9 @@ class PTransE(_TransE):
         if not len(relations):
             return np.empty(0)
         groups, firsts = group_rows(found.relations)
-        closeness = -Shared(self.relations.weight).distance(self.compose(found.relations[firsts])[None], self.config.norm)
+        closeness = -Shared(self.relations.weight).distance(
+            self.compose(found.relations[firsts])[None], self.config.norm
+        )
         return self.config.path_weight * found.resource * closeness[0].softmax(1).numpy()[groups, relations]
 
     def _shortlist(self, graph: Graph, query: Query, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +132,10 @@ class _Training(Contrasting):
 
     def loss_of(self, triples: np.ndarray, rivals: Rivals) -> Tensor:
         model, graph, facts = self.model, self.data.graph, triples.reshape(-1, 3)
-        loss, found = super().loss_of(triples, rivals), model.reliable(graph, self.data.query(facts, graph), facts[:, 2])
+        loss, found = (
+            super().loss_of(triples, rivals),
+            model.reliable(graph, self.data.query(facts, graph), facts[:, 2]),
+        )
         drawn = best_in_rows(found.pair, found.resource / self.rng.standard_exponential(len(found.pair)), 1)
         if not len(drawn):
             return loss

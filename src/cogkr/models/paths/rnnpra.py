@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from cogkr.blocks.gradient import Embedding
-from cogkr.blocks.ranker import Reached, RankerConfig
+from cogkr.blocks.ranker import RankerConfig, Reached
 from cogkr.blocks.search import group_maxima, take
 from cogkr.core.bounds import check_bounds
 from cogkr.core.model import named_vectors

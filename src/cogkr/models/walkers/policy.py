@@ -32,7 +32,9 @@ class LSTMPolicy(Policy):
         self.w2 = torch.nn.Linear(2 * hidden, relation + entity)
         self.widths = [hidden, entity, relation, hidden]
 
-    def _step(self, inputs: torch.Tensor, entities: np.ndarray, asked: torch.Tensor, state: tuple | None) -> torch.Tensor:
+    def _step(
+        self, inputs: torch.Tensor, entities: np.ndarray, asked: torch.Tensor, state: tuple | None
+    ) -> torch.Tensor:
         here = self.entities(entities) if self.entities else inputs[:, :0]
         hidden, cell = self.lstm(torch.cat([inputs, here], 1), state)
         return torch.cat([hidden, here, asked, cell], 1)

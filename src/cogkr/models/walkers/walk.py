@@ -80,14 +80,23 @@ class Endings:
     def steps(self, wanted: np.ndarray) -> np.ndarray:
         """As `States.steps`, of the walks that the mask `wanted` picks."""
         masks = np.split(wanted, np.cumsum([len(chosen) for _, chosen in self.parts])[:-1])
-        return np.concatenate([fork.steps(chosen[masks[depth]], depth) for depth, (fork, chosen) in enumerate(self.parts)])
+        return np.concatenate(
+            [fork.steps(chosen[masks[depth]], depth) for depth, (fork, chosen) in enumerate(self.parts)]
+        )
 
 
 class Walk:
     """Steps a policy through a graph. `barred` is an entity for each row, or -1, at which no walk may end."""
 
     def __init__(
-        self, policy: Policy, graph: Graph, query: Query, hops: int, cap: int, barred: np.ndarray, goals: np.ndarray | None
+        self,
+        policy: Policy,
+        graph: Graph,
+        query: Query,
+        hops: int,
+        cap: int,
+        barred: np.ndarray,
+        goals: np.ndarray | None,
     ) -> None:
         self.policy, self.query, self.hops, self.barred, self.goals = policy, query, hops, barred, goals
         self.sight, self.menu = sight(graph, query), Menu.of(graph, cap)
@@ -137,7 +146,9 @@ class Walk:
 
         return self._run(choose)
 
-    def sample(self, rollouts: int, dropout: float, rng: np.random.Generator) -> tuple[Endings, np.ndarray, torch.Tensor]:
+    def sample(
+        self, rollouts: int, dropout: float, rng: np.random.Generator
+    ) -> tuple[Endings, np.ndarray, torch.Tensor]:
         """The distinct walks among each row's rollouts, how often each was drawn, and all choices' summed entropy."""
         walks, counts, entropies = np.full(len(self.query), rollouts), [], []
 
