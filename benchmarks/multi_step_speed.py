@@ -21,13 +21,13 @@ import torch
 import cogkr
 from benchmarks.padded_walker import PaddedWalker
 from cogkr.core.calibration import Calibration
-from cogkr.core.model import Model
+from cogkr.core.model import Model, build
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.data.dataset import Dataset
 from cogkr.graph import Catalog
 from cogkr.models import METHODS, method
 from cogkr.models.walkers.reinforce import PolicyStage
-from cogkr.tasks.trained import Trained, build
+from cogkr.tasks.trained import Trained
 
 WALKERS = [name for name, entry in METHODS.items() if entry.location.startswith("walkers.")]
 MULTI_STEP = [name for name, entry in METHODS.items() if entry.location.startswith("paths.")] + WALKERS
@@ -35,13 +35,16 @@ PADDED_WIDTH, PADDED_QUERIES = 200, 64  # the edges for each entity are those of
 HUBS, HUB_EDGES = 3, 100_000
 
 
-def rate(work: Callable[[], int], seconds: float) -> float:
-    """Queries a second, after one call to warm up."""
-    work()
-    start, queries = time.process_time(), 0
-    while time.process_time() - start < seconds:
-        queries += work()
-    return queries / (time.process_time() - start)
+def rates(works: list[Callable[[], int]], seconds: float) -> np.ndarray:
+    """Queries a second of each. They take turns, so that a change in the machine's load falls on all alike."""
+    spent, queries = np.zeros((2, len(works)))
+    for work in works:
+        work()
+    while spent.min() < seconds:
+        turn, start = spent.argmin(), time.process_time()
+        queries[turn] += works[turn]()
+        spent[turn] += time.process_time() - start
+    return queries / spent
 
 
 def briefly_trained(name: str, dataset: Dataset, data: TrainingSet, steps: int) -> tuple[Model, list[Stage]]:
@@ -70,12 +73,15 @@ def walkers(dataset: Dataset, names: list[str], steps: int, seconds: float) -> N
         optimizer.step()
         return PADDED_QUERIES
 
-    slow = rate(train_padded, seconds)
-    print(f"padded: {slow:,.0f} queries/s")
-    for name in names or WALKERS:
+    def train(name: str) -> Callable[[], int]:
         stage = [one for one in briefly_trained(name, dataset, data, steps)[1] if isinstance(one, PolicyStage)][-1]
-        fast = rate(lambda: stage.step(rng, 0)[1], seconds)  # noqa: B023
-        print(f"{name}: {fast:,.0f} queries/s, ratio {fast / slow:.1f}", flush=True)
+        return lambda: stage.step(rng, 0)[1]
+
+    names = names or WALKERS
+    slow, *fast = rates([train_padded, *map(train, names)], seconds)
+    print(f"padded: {slow:,.0f} queries/s")
+    for name, own in zip(names, fast, strict=True):
+        print(f"{name}: {own:,.0f} queries/s, ratio {own / slow:.1f}")
 
 
 def query(dataset: Dataset, names: list[str], steps: int, seconds: float) -> None:

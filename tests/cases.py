@@ -1,10 +1,10 @@
 import numpy as np
 
+from cogkr.core.model import build
 from cogkr.core.query import Query
 from cogkr.core.stage import TrainingSet
 from cogkr.graph import Graph
 from cogkr.models import method
-from cogkr.tasks.trained import build
 
 ENTITIES, RELATIONS, BATCH = 30, 3, 6
 

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import cogkr
+from cogkr.core.model import build
 from cogkr.core.query import Query
 from cogkr.graph import Graph
 from cogkr.models import method
 from cogkr.models.paths.pathrnn import PathRNNConfig, pooled
-from cogkr.tasks.trained import build
 from tests.cases import BATCH, ENTITIES, RELATIONS, named_model, random_case, run_stages
 
 VECTORS = {"width": 32, "batch_size": 256}

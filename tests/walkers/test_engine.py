@@ -1,6 +1,7 @@
 """The action kernels, the tree of walks and the tree search, against plain forms."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,9 +11,9 @@ from hypothesis import strategies as st
 
 from benchmarks.padded_walker import PaddedWalker
 from cogkr.blocks.search import sight
+from cogkr.core.model import build
 from cogkr.kernels.actions import Menu, allot_actions, draw_actions, list_actions
 from cogkr.models import method
-from cogkr.tasks.trained import build
 from tests.cases import BATCH, ENTITIES, RELATIONS, random_case, visible_edges, without_hidden
 
 seeds = st.integers(0, 2**32)
@@ -103,7 +104,7 @@ def test_the_tree_passes_each_visit_down_and_each_value_up():
     model = walker("mwalk", discount=0.5)
     levels = model.tree(model.walk(graph, query), 40, 5).levels
     assert np.bincount(levels[0].fork.actions.state, levels[0].visits).tolist() == [40] * BATCH
-    for level, below in zip(levels, levels[1:], strict=False):
+    for level, below in pairwise(levels):
         going, actions = np.flatnonzero(level.child >= 0), below.fork.actions
         going = going[np.diff(actions.offsets)[level.child[going]] > 0]
         children = level.child[going]

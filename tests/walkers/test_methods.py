@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import cogkr
+from cogkr.core.model import build
 from cogkr.core.query import Query
 from cogkr.core.stage import TrainingSet
 from cogkr.graph import Graph
 from cogkr.models import method
 from cogkr.models.walkers.reinforce import Episode
-from cogkr.tasks.trained import build
 from tests.cases import named_model, run_stages
 
 SMALL = {"queries": 64, "hidden": 16, "policy_rate": 0.02}

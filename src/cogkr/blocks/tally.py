@@ -21,7 +21,7 @@ class Tally:
     """The summed merit of each (directed relation, path), in bounded memory."""
 
     def __init__(self, longest: int) -> None:
-        self._parts = [(np.empty((0, 1 + longest), np.int32), np.empty(0))]
+        self._parts: list[tuple[np.ndarray, np.ndarray]] = [(np.empty((0, 1 + longest), np.int32), np.empty(0))]
 
     def add(self, relations: np.ndarray, paths: np.ndarray, merits: np.ndarray) -> None:
         self._parts.append((np.column_stack([relations, paths]).astype(np.int32), merits))

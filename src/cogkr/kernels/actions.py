@@ -89,7 +89,8 @@ def list_actions(
     A walk never ends, by `STOP` or on its `last` step, at a stored answer or at its row's `barred` entity.
     """
     room = int(menu.room[entities].sum()) + len(rows)
-    out = Actions(np.empty(len(rows) + 1, np.int64), *np.empty((4, room), np.int64), np.empty(room, np.float32))
+    offsets, columns = np.empty(len(rows) + 1, np.int64), np.empty((4, room), np.int64)
+    out = Actions._make([offsets, *columns, np.empty(room, np.float32)])
     count = _list(sight, menu, (rows, entities), barred, (stops, last), out)
     return Actions(out.offsets, *(column[:count] for column in out[1:]))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 
 from cogkr.graph.graph import Edges
 from cogkr.kernels.jit import inner, int64, kernel
@@ -23,13 +24,12 @@ class Sight(NamedTuple):
 
 @inner
 def first_at_least(values: np.ndarray, start: int, stop: int, value: int) -> int:
-    """In the sorted values[start:stop]."""
-    while start < stop:
-        middle = (start + stop) >> 1
-        if values[middle] < value:
-            start = middle + 1
-        else:
-            stop = middle
+    """In the sorted values[start:stop]. It does not branch on the values, which no processor could predict."""
+    size = stop - start
+    while size > 0:
+        half = size >> 1
+        start += (size - half) * (values[uint64(start + half)] < value)
+        size = half
     return start
 
 

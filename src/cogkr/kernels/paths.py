@@ -259,7 +259,8 @@ def allocate(sight: Sight, table: np.ndarray, floor: float) -> Arrivals:
     def fill(first: int, last: int, room: int) -> tuple[int, tuple]:
         indices, sizes = np.empty((3, *shape), np.int64), np.empty(longest + 1, np.int64)
         layers = (sizes, *indices, np.empty(shape), np.empty(num_entities, np.int64))
-        out = Arrivals(*np.empty((3, room), np.int64), np.empty(room, np.float32), np.empty((room, longest), np.int32))
+        rows, paths, ends = np.empty((3, room), np.int64)
+        out = Arrivals(rows, paths, ends, np.empty(room, np.float32), np.empty((room, longest), np.int32))
         done, count = _allocate(first, last, sight, table, floor, layers, out)
         return done, tuple(column[:count] for column in out)
 

@@ -119,7 +119,7 @@ def _dots(pairs: tuple, tables: tuple, dots: np.ndarray, grads: tuple, backward:
             pull = np.float32(0)
             for at in range(start, stop):
                 pull += dots[at]
-            for column in range(0, left.shape[1], LANES):
+            for column in range(0, left.shape[1] if pull != 0 else 0, LANES):
                 add_to(d_left, i, column, load(right, j, column) * pull)
                 add_to(d_right, j, column, load(left, i, column) * pull)
         else:

@@ -26,7 +26,6 @@ class GAKEConfig(EmbedderConfig):
     hops: int = 2  # of a path context
     edges: int = 8  # of an edge context
     attention: bool = True
-    n3: float = 0.01
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,7 +42,7 @@ class GAKE(Embedder):
 
     name = "gake"
     Config = GAKEConfig
-    scale, widest = 0.05, 256
+    scale, widest, n3 = 0.05, 256, 0.5
 
     def sizes(self, width: int) -> tuple[int, int]:
         return 2 * width + 1, 2 * width + 1

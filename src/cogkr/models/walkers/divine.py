@@ -30,7 +30,7 @@ class DivineConfig(MinervaConfig):
 
 
 class Discriminator(torch.nn.Module):
-    """The log odds that a path is a demonstration of a relation, and not the walker's. A path is the sum of its steps."""
+    """The log odds that a path, as the sum of its steps, is a demonstration of a relation and not the walker's."""
 
     def __init__(self, num_relations: int, width: int) -> None:
         super().__init__()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Minerva(Walker):
     """
 
     name = "minerva"
-    Config: type = MinervaConfig
+    Config: ClassVar[type] = MinervaConfig
 
     def learning(self, data: TrainingSet) -> list[Stage]:
         return [Reinforce(self, data)]

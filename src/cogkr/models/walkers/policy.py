@@ -15,10 +15,10 @@ from cogkr.models.walkers.walk import Policy, States
 
 
 class LSTMPolicy(Policy):
-    """`h = LSTM(h, [v_relation, v_entity])`; an edge's logit is `[v_relation, v_target] . W2 relu(W1 [h, v_here, v_query])`.
+    """An LSTM h reads each step's relation and entity. The memory is `[h, v_here, v_query, cell]`.
 
-    From that goes the logarithm of the number of edges with its relation, so that a relation does not gain by having
-    many. The memory is `[h, v_here, v_query, cell]`. Widths of vectors are rounded up to a multiple of 16.
+    An edge's logit is `[v_relation, v_target] . W2 relu(W1 [h, v_here, v_query])`, less the logarithm of the number of
+    edges with its relation, which would otherwise gain by having many. Widths are rounded up to a multiple of 16.
     """
 
     def __init__(self, num_entities: int, num_relations: int, relation: int, entity: int, hidden: int) -> None:

@@ -73,7 +73,7 @@ class Tree:
                 self._expand(depth, new)
             states, walks = level.child[going], taken[going]
 
-        later = np.zeros(1)
+        later: np.ndarray = np.zeros(1)
         for level, chosen, taken in reversed(trail):
             gains = np.where(level.final[chosen], taken * level.q[chosen], self.discount * later[level.child[chosen]])
             level.visits[chosen] += taken
