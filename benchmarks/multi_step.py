@@ -31,7 +31,7 @@ STEPS = {
         "divine": 250,
     },
     "wn18rr": {"minerva": 800, "multihopkg": 1200, "mwalk": 400, "neurallp": 1000},
-    "fb15k-237": {"transe": 2500, "ptranse": 2500},
+    "fb15k-237": {"transe": 2000, "ptranse": 2000},
     "umls": _SMALL,
     "codex-s": _SMALL,
 }

@@ -13,7 +13,7 @@ from cogkr.models import METHODS
 from tests.cases import without_hidden
 
 SMALL = {"width": 32, "batch_size": 256}
-WALKER = {"queries": 64, "hidden": 16, "policy_rate": 0.02}
+WALKER = {"batch_size": 64, "hidden": 16, "learning_rate": 0.02}
 # Methods that know an entity by its vector. They compose two relations less exactly than a path does.
 BY_VECTORS = {
     "transe": (200, SMALL),

@@ -13,7 +13,7 @@ from cogkr.models import method
 from cogkr.models.walkers.reinforce import Episode
 from tests.cases import named_model, run_stages
 
-SMALL = {"queries": 64, "hidden": 16, "policy_rate": 0.02}
+SMALL = {"batch_size": 64, "hidden": 16, "learning_rate": 0.02}
 PLANTED = ["stands in", "part of"]
 
 

@@ -86,7 +86,10 @@ class PathRanker(Model):
         """Of each candidate, and what each arrival gives to that. All that is learned is in `classifier`."""
 
     def stages(self, data: TrainingSet) -> list[Stage]:
-        return [PathSearch(self, data, self.keep, known=self.has_paths), Classifying(self, data)]
+        return [
+            PathSearch(self, data, self.keep, known=self.has_paths),
+            Classifying(self, data, self.config.learning_rate),
+        ]
 
     @property
     def has_paths(self) -> bool:
@@ -165,9 +168,9 @@ class Classifying(GradientStage):
     name = "path classifier"
     model: PathRanker
 
-    def __init__(self, model: PathRanker, data: TrainingSet) -> None:
+    def __init__(self, model: PathRanker, data: TrainingSet, learning_rate: float) -> None:
         config, trained = model.config, torch.nn.ModuleDict({"classifier": model.classifier})
-        super().__init__(model, data, config.learning_rate, l2=config.l2, trained=trained)
+        super().__init__(model, data, learning_rate, l2=config.l2, trained=trained)
         self.max_steps = max(500, int(config.epochs * data.epoch) // config.batch_size)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:

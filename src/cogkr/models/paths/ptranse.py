@@ -34,8 +34,8 @@ class PTransEConfig(_TransEConfig):
     hops: int = 2
     composition: str = "add"
     reliability: float = 0.01  # a path needs more resource than this
-    path_loss: float = 0.2
-    path_weight: float = 6.0  # in a score
+    path_loss: float = 0.05
+    path_weight: float = 3.0  # in a score
     shortlist: int = 200
 
     def __post_init__(self) -> None:
@@ -49,8 +49,8 @@ class PTransE(_TransE):
     """Lin et al. 2015, "Modeling Relation Paths for Representation Learning of Knowledge Bases".
 
     TransE, in which the composed vector p of a path between a fact's ends must also lie near its relation's. The best
-    answers of TransE gain `path_weight * sum_p R(p) P(r | p)`. R is the resource that flows along the path, and P the
-    softmax over relations of `-|p - r|`.
+    answers of TransE gain `path_weight * sum_p sqrt(R(p)) P(r | p)`. R is the resource that flows along the path, and
+    P the softmax over relations of `-|p - r|`, times a learned sharpness.
     """
 
     name = "ptranse"
@@ -58,6 +58,7 @@ class PTransE(_TransE):
 
     def __init__(self, config: PTransEConfig, num_entities: int, num_relations: int) -> None:
         super().__init__(config, num_entities, num_relations)
+        self.sharpness = torch.nn.Parameter(torch.ones(1))  # so that the path loss need not stretch the vectors
         if config.composition == "rnn":  # it starts near addition
             self.recurrence = torch.nn.Parameter(torch.eye(self.width).repeat(2, 1))
 
@@ -91,7 +92,11 @@ class PTransE(_TransE):
         closeness = -Shared(self.relations.weight).distance(
             self.compose(found.relations[firsts])[None], self.config.norm
         )
-        return self.config.path_weight * found.resource * closeness[0].softmax(1).numpy()[groups, relations]
+        return (
+            self.config.path_weight
+            * np.sqrt(found.resource)
+            * (self.sharpness * closeness[0]).softmax(1).numpy()[groups, relations]
+        )
 
     def _shortlist(self, graph: Graph, query: Query, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best (rows, entities) by `scores`. Stored answers would only crowd it."""
@@ -143,4 +148,6 @@ class _Training(Contrasting):
         kinds = Rivals.of(np.arange(2 * model.num_relations))
         own = -Own(model.relations(relations)[None]).distance(paths, model.config.norm).flatten()
         others = -Shared(model.relations(kinds.ids)).distance(paths, model.config.norm)[0]
-        return loss + model.config.path_loss * contrast(own, others, relations, kinds)
+        return loss + model.config.path_loss * contrast(
+            model.sharpness * own, model.sharpness * others, relations, kinds
+        )

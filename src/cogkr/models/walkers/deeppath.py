@@ -32,8 +32,8 @@ _FAN, _FOUND, _TAUGHT = 16, 8, 2  # of the teacher's search, and the paths of ea
 class DeepPathConfig(MemberConfig, PolicyConfig, RankerConfig):
     embedder: str = "transe"
     paths: int = 20
-    learning_rate: float = 0.05
-    policy_epochs: float = 20.0
+    classifier_rate: float = 0.1
+    epochs: float = 20.0
     entropy: float = 0.05
     global_reward: float = 0.1
     efficiency_reward: float = 0.8
@@ -43,7 +43,7 @@ class DeepPathConfig(MemberConfig, PolicyConfig, RankerConfig):
         for base in (MemberConfig, PolicyConfig, RankerConfig):
             base.__post_init__(self)
         check_bounds(self, entropy=(0, 100), global_reward=(0, 100), efficiency_reward=(0, 100))
-        check_bounds(self, diversity_reward=(0, 100))
+        check_bounds(self, diversity_reward=(0, 100), classifier_rate=(1e-8, 10))
 
 
 class GoalPolicy(Policy):
@@ -107,7 +107,11 @@ class DeepPath(LinearRanker):
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         agent = [Teaching(self, data), PathFinding(self, data)]
-        return [*member_stages(self.embedder, self.config, data), *agent, Classifying(self, data)]
+        return [
+            *member_stages(self.embedder, self.config, data),
+            *agent,
+            Classifying(self, data, self.config.classifier_rate),
+        ]
 
 
 class Teaching(PolicyStage):

@@ -38,11 +38,11 @@ class PolicyStage(GradientStage):
 
     def __init__(self, model: Any, data: TrainingSet, parts: tuple[str, ...] = ("policy",)) -> None:
         config, trained = model.config, torch.nn.ModuleDict({name: getattr(model, name) for name in parts})
-        super().__init__(model, data, config.policy_rate, config.weight_decay, config.entity_l2, _CLIP, trained)
-        self.max_steps = max(500, int(config.policy_epochs * data.epoch) // config.queries)
+        super().__init__(model, data, config.learning_rate, config.weight_decay, config.entity_l2, _CLIP, trained)
+        self.max_steps = max(500, int(config.epochs * data.epoch) // config.batch_size)
 
     def asked(self, rng: np.random.Generator) -> tuple[np.ndarray, Query]:
-        triples = self.data.sample(rng, self.model.config.queries)
+        triples = self.data.sample(rng, self.model.config.batch_size)
         return triples, self.data.query(triples, self.data.graph)
 
 

@@ -31,16 +31,18 @@ class PolicyConfig:
     hops: int = 3
     neighbours: int = 64  # edges of one relation that an entity offers
     hidden: int = 64
-    queries: int = 256  # in a batch
+    batch_size: int = 256
     rollouts: int = 32  # for each query
-    policy_rate: float = 5e-3
+    learning_rate: float = 5e-3
     weight_decay: float = 0.01
     entity_l2: float = 1e-3
-    policy_epochs: float = 100.0  # at most
+    epochs: float = 100.0  # at most
 
     def __post_init__(self) -> None:
-        check_bounds(self, hops=(1, 6), neighbours=(1, 4096), hidden=(1, 2048), queries=(1, 4096), rollouts=(2, 1024))
-        check_bounds(self, policy_rate=(1e-8, 1), weight_decay=(0, 100), entity_l2=(0, 100), policy_epochs=(0.01, 1e4))
+        check_bounds(
+            self, hops=(1, 6), neighbours=(1, 4096), hidden=(1, 2048), batch_size=(1, 4096), rollouts=(2, 1024)
+        )
+        check_bounds(self, learning_rate=(1e-8, 1), weight_decay=(0, 100), entity_l2=(0, 100), epochs=(0.01, 1e4))
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Walker(Model):
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         """A sparse graph teaches each entity's vector too little. In a dense one a query costs more."""
-        return {"entity_width": 0} if data.sparse else {"queries": 64}
+        return {"entity_width": 0} if data.sparse else {"batch_size": 64}
 
     @abstractmethod
     def learning(self, data: TrainingSet) -> list[Stage]: ...
