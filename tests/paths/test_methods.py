@@ -42,7 +42,7 @@ def test_pra_weighs_a_path_by_the_chance_of_a_walk_and_for_each_relation_apart()
     model.table[:2, 0] = torch.tensor([0, 2])
     model.classifier["weights"].weight[:2, 0] = torch.tensor([1, -2])
     scores = model.score(graph, Query.of([0, 0], [0, 1])).dense()[:, 3:]
-    np.testing.assert_allclose(scores, -np.logaddexp(0, -np.sqrt([0.75, 0.25]) * [[1], [-2]]), rtol=1e-5)
+    np.testing.assert_allclose(scores, -np.logaddexp(0, 4 - np.sqrt([0.75, 0.25]) * [[1], [-2]]), rtol=1e-5)
 
 
 def test_training_further_keeps_the_paths_that_the_weights_belong_to(planted, tmp_path):
