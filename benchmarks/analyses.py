@@ -116,7 +116,7 @@ def main() -> None:
     parser.add_argument("--sparse", default="wn18rr", help="that of the hop distances and the convergence")
     parser.add_argument("--steps", type=int, default=400, help="for each stage of each run")
     parser.add_argument("--facts", type=int, default=4000, help="the most test facts to rank")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.analyses) - set(analyses):
         parser.error(f"unknown analysis {unknown.pop()!r}")
     arguments.output.mkdir(parents=True, exist_ok=True)

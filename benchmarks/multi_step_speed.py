@@ -119,7 +119,7 @@ def main() -> None:
     parser.add_argument("methods", nargs="*")
     parser.add_argument("--steps", type=int, default=30, help="of each stage, before anything is timed")
     parser.add_argument("--seconds", type=float, default=3, help="for each timing of training")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     jobs[arguments.job](cogkr.read(arguments.data), arguments.methods, arguments.steps, arguments.seconds)
 
 
