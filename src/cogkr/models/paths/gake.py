@@ -61,7 +61,7 @@ class GAKE(Embedder):
     def match(self, asked: Tensor, relation: Tensor, tails: Candidates) -> Tensor:
         return tails.map(lambda tail: tail[..., self.width : -1]).dot(asked)
 
-    def regularised(self, head: Tensor, relation: Tensor, tail: Tensor) -> list[Tensor]:
+    def regularised(self, head: Tensor, relation: Tensor, asked: Tensor, tail: Tensor) -> list[Tensor]:
         return [head[..., : self.width].contiguous(), tail[..., self.width : -1].contiguous()]
 
 
