@@ -13,6 +13,7 @@ from cogkr.models import METHODS
 from tests.cases import without_hidden
 
 SMALL = {"width": 32, "batch_size": 256}
+WALKER = {"batch_size": 64, "hidden": 16, "learning_rate": 0.02}
 # Methods that know an entity by its vector. They compose two relations less exactly than a path does.
 BY_VECTORS = {
     "transe": (200, SMALL),
@@ -31,7 +32,11 @@ BY_VECTORS = {
     "dkrl": (200, SMALL),
     "rgcn": (200, SMALL),
     "ilp": (200, {"base_settings": "width=32,batch_size=256"}),
+    "ptranse": (100, SMALL),
+    "gake": (200, SMALL),
 }
+# Methods that have no entity vectors, at least on a graph as sparse as the planted one.
+BY_RELATIONS = {"rnn-pra", "path-rnn", "neurallp", "minerva", "multihopkg", "mwalk", "divine"}
 # For each method: the steps that it needs for the planted graph, and settings that keep it small.
 RECIPES = {
     "auto": (60, {}),
@@ -39,6 +44,15 @@ RECIPES = {
     "cogkr-oneshot": (100, {"embedding": 32, "hidden": 32, "learning_rate": 0.01}),
     "gmatching": (300, {"embedding": 32, "learning_rate": 0.01}),
     "rules": (20, {}),
+    "pra": (20, {}),
+    "rnn-pra": (20, {"paths": 20}),
+    "path-rnn": (30, {}),
+    "neurallp": (40, {}),
+    "deeppath": (30, WALKER),
+    "minerva": (40, WALKER),
+    "multihopkg": (40, WALKER),
+    "mwalk": (60, WALKER),
+    "divine": (25, WALKER),
     **BY_VECTORS,
 }
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
@@ -116,7 +130,9 @@ def test_explains_a_held_out_fact_by_the_planted_path(fitted, toy):
     house, relation, land = splits["test"][0]
     (stands,) = (fact for fact in splits["train"] if fact[0] == house)
     reasons = fitted.explain(house, relation, land)
-    assert reasons.basis == ("post-hoc" if fitted.info.model in {"gmatching", *BY_VECTORS} else "reasoning")
+    assert reasons.basis == (
+        "post-hoc" if fitted.info.model in {"gmatching", *BY_VECTORS} - {"ptranse"} else "reasoning"
+    )
     assert list(stands) in reasons.evidence[0].facts
     assert any(
         list(stands) in piece.facts and [stands[2], "part of", land] in piece.facts for piece in reasons.evidence
@@ -141,13 +157,13 @@ def test_scores_relations_as_it_scores_tails(case):
 
 
 def test_exports_a_vector_for_each_name_if_it_has_any(fitted, tmp_path):
-    if fitted.info.model == "rules":
+    if fitted.info.model in ("rules", "pra"):
         with pytest.raises(cogkr.CogKRError, match="no embeddings"):
             fitted.export(tmp_path)
         return
-    entities, relations, inverses = (np.load(row.file) for row in fitted.export(tmp_path))
-    assert (len(entities), len(relations), len(inverses)) == (fitted.info.entities, 3, 3)
-    assert entities.std(0).max() > 0
+    tables = [np.load(row.file) for row in fitted.export(tmp_path)]
+    assert list(map(len, tables)) == [fitted.info.entities] * (fitted.info.model not in BY_RELATIONS) + [3, 3]
+    assert tables[0].std(0).max() > 0
 
 
 def test_scores_new_entities_finitely(fitted):
