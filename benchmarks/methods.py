@@ -20,7 +20,7 @@ from cogkr.tasks.results import Record
 PAGE = Path(__file__).parents[1] / "docs" / "all-methods.md"
 # For each table: its folder, the seconds of training, and its methods.
 PLAIN = [name for name in METHODS if name != "dkrl"]
-TABLES = {"UMLS": ("umls", 8, PLAIN), "CoDEx-S": ("codex-s", 20, PLAIN), "WN18RR": ("wn18rr", 60, ["transe", "dkrl"])}
+TABLES = {"UMLS": ("umls", 6, PLAIN), "CoDEx-S": ("codex-s", 15, PLAIN), "WN18RR": ("wn18rr", 30, ["transe", "dkrl"])}
 INTRODUCTION = """# All methods, side by side
 
 Filtered ranking of the test split, heads and tails, with nothing set but a short `--time`. The budgets are far below

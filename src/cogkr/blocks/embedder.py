@@ -98,7 +98,7 @@ class Embedder(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        """As wide as time and memory allow. With more entities there is more to overfit, so penalties grow with them."""
+        """As wide as time and memory allow. Penalties grow with the entities, as there is more to overfit."""
         entities = data.graph.num_entities
         sampler, epochs = (
             ("uniform", 80) if data.sparse else ("degree", 20)

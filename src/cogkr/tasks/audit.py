@@ -30,7 +30,7 @@ class _Judge:
         self.counts = relation_counts(self.graph)
 
     def features(self, facts: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        """Of each fact, as if the graph lacked the one whose id is `hidden`: itself, the one that it replaces, or -1."""
+        """Of each fact, as if the graph lacked fact `hidden`: itself, the one that it replaces, or -1 for none."""
         gone, sides = np.where(hidden[:, None] < 0, -1, self.graph.facts[hidden]), []
         for backwards, habits in zip((False, True), self.habits, strict=True):
             answers, own = facts[:, 2 * (not backwards)], np.empty((len(facts), COUNT))

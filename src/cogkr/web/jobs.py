@@ -70,10 +70,9 @@ class _TakingTurns:
 
     def score(self, graph: Graph, query: Query) -> Scores:
         scores = np.empty((len(query), graph.num_entities), np.float32)
-        for start in range(0, len(query), _TURN):
-            rows = np.arange(start, min(start + _TURN, len(query)))
-            scores[rows] = self._job.turn(self._model.score, graph, query.take(rows)).dense()
-            self._job.asked += len(rows)
+        for start, part in query.in_parts(_TURN):
+            scores[start : start + _TURN] = self._job.turn(self._model.score, graph, part).dense()
+            self._job.asked += len(part)
         return DenseScores(scores)
 
 
