@@ -114,8 +114,8 @@ def main() -> None:
     parser.add_argument("analyses", nargs="*", default=list(analyses))
     parser.add_argument("--dense", default="fb15k-237", help="the data set of the ablations and the sensitivity")
     parser.add_argument("--sparse", default="wn18rr", help="that of the hop distances and the convergence")
-    parser.add_argument("--steps", type=int, default=400, help="for each stage of each run")
-    parser.add_argument("--facts", type=int, default=4000, help="the most test facts to rank")
+    parser.add_argument("--steps", type=int, default=120, help="for each stage of each run")
+    parser.add_argument("--facts", type=int, default=1000, help="the most test facts to rank")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.analyses) - set(analyses):
         parser.error(f"unknown analysis {unknown.pop()!r}")

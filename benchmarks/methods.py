@@ -25,7 +25,16 @@ INTRODUCTION = """# All methods, side by side
 
 Filtered ranking of the test split, heads and tails, with nothing set but a short `--time`. The budgets are far below
 what most methods can use: [Results](results.md) has longer runs, and the hardware. `dkrl` needs descriptions, which of
-these only WN18RR has. This page is written by `python -m benchmarks.methods DATA`, here with {threads} thread(s).
+these only WN18RR has.
+
+Some methods stay below the popularity baseline here, for two reasons:
+
+- `cogkr-oneshot` and `gmatching` are made for new relations. They never read an edge of the relation that is asked
+  for, and know it only by a few examples, while the baseline counts all its facts.
+- On UMLS, whose entities have 77 edges on average, `cogkr` and the walkers get too few steps in the time.
+  [With more](results.md#multi-step-methods), they pass the baseline.
+
+This page is written by `python -m benchmarks.methods DATA`, here with {threads} thread(s).
 """
 HEADER = "| Method | MRR | Hits@1 | Hits@10 | Queries a second |\n| --- | --- | --- | --- | --- |"
 

@@ -18,8 +18,6 @@ from typing import Any
 from benchmarks.accuracy import cogkr
 from cogkr.data.pairs import task_folders
 
-_SMALL = {"ptranse": 500, "gake": 500, "pra": 300, "rnn-pra": 300, "path-rnn": 300, "neurallp": 300, "deeppath": 150}
-_SMALL |= {"minerva": 500, "multihopkg": 500, "mwalk": 300, "divine": 250}
 STEPS = {
     "nell-995": {
         "pra": 300,
@@ -29,11 +27,11 @@ STEPS = {
         "minerva": 600,
         "mwalk": 400,
         "divine": 250,
+        "cogkr": 600,
     },
     "wn18rr": {"minerva": 800, "multihopkg": 1200, "mwalk": 400, "neurallp": 1000},
     "fb15k-237": {"transe": 2000, "ptranse": 2000},
-    "umls": _SMALL,
-    "codex-s": _SMALL,
+    "umls": {"minerva": 500, "multihopkg": 500, "mwalk": 300, "divine": 250},
 }
 _SAME_WIDTH = {"fb15k-237": ["--set", "width=64"]}  # for the two embeddings that are compared there
 _SHOWN = ("map", "random_map", "paths", "mrr", "hits@1", "hits@10")

@@ -167,10 +167,10 @@ def main() -> None:
     parser.add_argument("job", choices=("speed", "race"))
     parser.add_argument("data")
     parser.add_argument("models", nargs="*")
-    parser.add_argument("--seconds", type=float, help="PyKEEN's time for each measurement: 3 for speed, 120 for race")
+    parser.add_argument("--seconds", type=float, help="PyKEEN's time for each measurement: 2 for speed, 60 for race")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    job, models, seconds = (speed, MODELS, 3) if arguments.job == "speed" else (race, RACERS, 120)
+    job, models, seconds = (speed, MODELS, 2) if arguments.job == "speed" else (race, RACERS, 60)
     data = cogkr.read(arguments.data)
     valid = np.random.default_rng(0).permutation(data.valid)
     for name in arguments.models or models:
