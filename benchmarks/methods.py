@@ -31,8 +31,8 @@ Some methods stay below the popularity baseline here, for two reasons:
 
 - `cogkr-oneshot` and `gmatching` are made for new relations. They never read an edge of the relation that is asked
   for, and know it only by a few examples, while the baseline counts all its facts.
-- On UMLS, whose entities have 77 edges on average, `cogkr` and the walkers get too few steps in the time.
-  [With more](results.md#multi-step-methods), they pass the baseline.
+- `cogkr` and the walkers on UMLS, whose entities have 77 edges on average, and `divine` on CoDEx-S, get too few steps
+  in the time. [With more](results.md#multi-step-methods), they pass the baseline.
 
 This page is written by `python -m benchmarks.methods DATA`, here with {threads} thread(s).
 """
