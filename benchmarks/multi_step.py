@@ -31,7 +31,8 @@ STEPS = {
     },
     "wn18rr": {"minerva": 800, "multihopkg": 1200, "mwalk": 400, "neurallp": 1000},
     "fb15k-237": {"transe": 2000, "ptranse": 2000},
-    "umls": {"minerva": 500, "multihopkg": 500, "mwalk": 300, "divine": 250},
+    "codex-s": {"divine": 250},
+    "umls": {"cogkr": 800, "minerva": 500, "multihopkg": 500, "mwalk": 300, "divine": 250},
 }
 _SAME_WIDTH = {"fb15k-237": ["--set", "width=64"]}  # for the two embeddings that are compared there
 _SHOWN = ("map", "random_map", "paths", "mrr", "hits@1", "hits@10")
