@@ -100,9 +100,8 @@ class Embedder(Model):
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         """As wide as time and memory allow. Penalties grow with the entities, as there is more to overfit."""
         entities = data.graph.num_entities
-        sampler, epochs = (
-            ("uniform", 80) if data.sparse else ("degree", 20)
-        )  # an epoch of a sparse graph teaches little
+        # An epoch of a sparse graph teaches little.
+        sampler, epochs = ("uniform", 80) if data.sparse else ("degree", 20)
         products = epochs * 2 * len(data.graph) * (min(EmbedderConfig.negatives, entities) + 1024)
         width = min(seconds * _PRODUCTS_A_SECOND / max(products, 1), _MAX_FLOATS / entities, 8 * entities**0.5 + 128)
         weight = min(4e-4 * entities**0.5, 0.1)
@@ -253,11 +252,8 @@ class Contrasting(GradientStage):
         first = self.data.sample(rng, size // rows)
         if rows == 1:
             return first[:, None]
-        offsets, by_relation = graph.by_relation
         kinds = first[:, 1:2]
-        facts = graph.facts[
-            by_relation[rng.integers(offsets[kinds >> 1], offsets[(kinds >> 1) + 1], (len(first), rows))]
-        ]
+        facts = graph.facts[graph.drawn(rng, (kinds >> 1).repeat(rows, 1))]
         triples = np.where(kinds[..., None] & 1, facts[..., ::-1], facts).astype(np.int64)
         triples[..., 1] = kinds
         return triples

@@ -115,9 +115,8 @@ class _Sampler:
         if false is None:
             groups[_HARD] = true
             questions = self.rng.choice(self._questions, len(true))
-            groups[_ONE_MORE] = self._changed(
-                questions, 2, questions[:, 0]
-            )  # not the stored tail, which would be hidden
+            # The head holds the tail's place: with a stored tail there, that fact would be hidden.
+            groups[_ONE_MORE] = self._changed(questions, 2, questions[:, 0])
             groups[_USUAL_TAIL] = self._changed(true, 2, self._alike(true)[:, 2])
             groups[_OTHER_HEAD] = self._changed(true, 0, self._alike(true)[:, 0])
         else:
@@ -150,8 +149,7 @@ class _Sampler:
 
     def _alike(self, facts: np.ndarray) -> np.ndarray:
         """For each fact, a random one of the same relation."""
-        offsets, ids = self.known.by_relation
-        return self.known.facts[ids[self.rng.integers(offsets[facts[:, 1]], offsets[facts[:, 1] + 1])]]
+        return self.known.facts[self.known.drawn(self.rng, facts[:, 1])]
 
     def _changed(self, facts: np.ndarray, column: int, entities: np.ndarray) -> np.ndarray:
         changed = facts.copy()

@@ -105,6 +105,11 @@ class Model(torch.nn.Module, ABC):
         self.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
 
 
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays whose names start with `prefix`, named without it."""
+    return {key.removeprefix(prefix): value for key, value in arrays.items() if key.startswith(prefix)}
+
+
 def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int = 0) -> Model:
     """A new model, whose initial weights follow from `seed`. The caller's random state is left as it was."""
     with torch.random.fork_rng(devices=[]):

@@ -71,10 +71,8 @@ class TrainingSet:
         """
         ids = rng.integers(len(self.graph), size=size)
         if evenly:
-            offsets, by_relation = self.graph.by_relation
-            counts = np.diff(offsets)
-            relations = rng.choice(np.flatnonzero(counts >= min(2, counts.max())), size)
-            ids = by_relation[rng.integers(offsets[relations], offsets[relations + 1])]
+            counts = np.diff(self.graph.by_relation[0])
+            ids = self.graph.drawn(rng, rng.choice(np.flatnonzero(counts >= min(2, counts.max())), size))
         if len(self._target_facts):
             ids = np.where(rng.random(size) < _TARGET_SHARE, rng.choice(self._target_facts, size), ids)
         both = directed(self.graph.facts[ids].astype(np.int64))

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from cogkr.core.model import Model
+from cogkr.core.model import Model, under
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.core.validation import Validator
 from cogkr.errors import CogKRError
@@ -215,12 +215,9 @@ class Trainer:
 
 
 def _restore(stage: Stage, validator: Validator, checkpoint: Checkpoint) -> None:
-    def part(prefix: str) -> dict[str, np.ndarray]:
-        return {key.removeprefix(prefix): value for key, value in checkpoint.arrays.items() if key.startswith(prefix)}
-
     validator.best, validator.last_gain = checkpoint.arrays["best"], checkpoint.arrays["last_gain"]
     validator.stale = checkpoint.state["stale"]
     if len(validator.best):
         validator.best_state = stage.model.arrays()
-    stage.model.restore(part("current."))
-    stage.restore(part("stage."))
+    stage.model.restore(under("current.", checkpoint.arrays))
+    stage.restore(under("stage.", checkpoint.arrays))

@@ -173,6 +173,11 @@ class Graph:
         linked = self.edges.target[places] == far[rows]
         return rows[linked], self.edges.fact[places[linked]]
 
+    def drawn(self, rng: np.random.Generator, relations: np.ndarray) -> np.ndarray:
+        """The id of a random fact of each of the stored `relations`, in their shape. Each must have one."""
+        offsets, ids = self.by_relation
+        return ids[rng.integers(offsets[relations], offsets[relations + 1])]
+
     def without(self, fact_ids: np.ndarray) -> Graph:
         return Graph(np.delete(self.facts, fact_ids, axis=0), self.num_entities, self.num_relations)
 

@@ -11,7 +11,7 @@ import numpy as np
 from cogkr.core import modelfile
 from cogkr.core.calibration import Calibration
 from cogkr.core.features import COUNT, Habits
-from cogkr.core.model import Model, build
+from cogkr.core.model import Model, build, under
 from cogkr.core.trainer import Checkpoint
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
@@ -71,7 +71,7 @@ def load(path: Path) -> tuple[Trained, Checkpoint | None]:
     manifest, names, arrays = modelfile.read(path)
 
     def group(name: str) -> dict[str, np.ndarray]:
-        return {key.partition("/")[2]: array for key, array in arrays.items() if key.partition("/")[0] == name}
+        return under(f"{name}/", arrays)
 
     with modelfile.blaming(path):
         if manifest["model"] not in METHODS:

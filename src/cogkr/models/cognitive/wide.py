@@ -107,9 +107,8 @@ class Wide(Model):
         else:
             search = {"nodes": int(64 * growth), "edges": int(4000 * growth)}
         usual = 0.02 if data.sparse else 0.1 if len(graph) < _LARGE or graph.num_entities <= _TINY else 0.05
-        scarcity = min(
-            1.2 * (graph.num_relations / len(graph)) ** 0.5, 0.3
-        )  # a relation with few facts is soon overfitted
+        # A relation with few facts is soon overfitted.
+        scarcity = min(1.2 * (graph.num_relations / len(graph)) ** 0.5, 0.3)
         return search | {"dropout": round(max(usual, scarcity), 3)}
 
     def stages(self, data: TrainingSet) -> list[Stage]:

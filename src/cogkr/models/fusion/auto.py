@@ -12,7 +12,7 @@ import torch
 
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Evidence, Explanation
-from cogkr.core.model import Model
+from cogkr.core.model import Model, under
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
@@ -181,13 +181,9 @@ class Auto(Model):
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._scored = {}
-        parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-        for key, value in arrays.items():
-            name, _, rest = key.partition(".")
-            parts[name][rest] = value
         for name in MEMBERS:
-            getattr(self, name).restore(parts[name])
-        self.mixer.load_state_dict({key: torch.tensor(value) for key, value in parts["mixer"].items()})
+            getattr(self, name).restore(under(f"{name}.", arrays))
+        self.mixer.load_state_dict({key: torch.tensor(value) for key, value in under("mixer.", arrays).items()})
 
 
 def _key(graph: Graph, query: Query) -> tuple:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cogkr.core.explanation import Evidence, Explanation, Rule
-from cogkr.core.model import Model
+from cogkr.core.model import Model, under
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
@@ -108,6 +108,6 @@ class ILP(Model):
         return own | {f"base.{key}": value for key, value in self.base.arrays().items()}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.base.restore({key.removeprefix("base."): arrays[key] for key in arrays if key.startswith("base.")})
+        self.base.restore(under("base.", arrays))
         self.constraints = Constraints(*(np.array(arrays[field.name]) for field in fields(Constraints)))
         self.bonuses = np.array(arrays["bonuses"])
