@@ -62,10 +62,11 @@ def test_every_registered_method_is_tested():
     assert RECIPES.keys() == METHODS.keys()
 
 
-@pytest.fixture(scope="module", params=RECIPES)
+@pytest.fixture(scope="module", params=[*RECIPES, "auto shortlist"])
 def fitted(request, planted):
-    steps, settings = RECIPES[request.param]
-    return cogkr.train(planted, model=request.param, steps=steps, settings=settings)
+    name, *switches = request.param.split()
+    steps, settings = RECIPES[name]
+    return cogkr.train(planted, model=name, steps=steps, settings=settings | dict.fromkeys(switches, True))
 
 
 @pytest.fixture
@@ -157,7 +158,7 @@ def test_scores_relations_as_it_scores_tails(case):
 
 
 def test_exports_a_vector_for_each_name_if_it_has_any(fitted, tmp_path):
-    if fitted.info.model in ("rules", "pra"):
+    if fitted.info.model in ("rules", "pra") or fitted.info.settings.get("shortlist") is True:
         with pytest.raises(cogkr.CogKRError, match="no embeddings"):
             fitted.export(tmp_path)
         return

@@ -20,6 +20,7 @@ tight = st.builds(
     edges=st.sampled_from([3, 20]),
     candidates=st.sampled_from([0, 3]),
     neighbours=st.sampled_from([2, 50]),
+    shortlist=st.booleans(),
 )
 
 

@@ -15,6 +15,8 @@ SIZE, HEADS = 400, 300
 class Noisy:
     """Knows the truth through noise, and gives a softmax. Relation 0 has 1 answer for a head, and relation 1 has 30."""
 
+    dense = True
+
     def __init__(self, signal):
         rng = np.random.default_rng(0)
         places = rng.random((SIZE, 2, SIZE)).argsort(2)
@@ -78,7 +80,7 @@ def test_a_fit_with_no_time_still_uses_one_chunk(sharp):
 @given(st.lists(st.floats(-1e4, 1e4, width=32), min_size=SIZE // 10, max_size=SIZE // 10), st.integers(0, SIZE - 1))
 def test_probability_never_falls_as_the_score_rises(sharp, values, head):
     model, calibration = sharp
-    scores = np.sort(np.repeat(np.float32(values), 10))
+    [scores] = DenseScores(np.sort(np.repeat(np.float32(values), 10))[None])
     tails = np.flatnonzero(~model.truth[head, 1])
     for each in (calibration, Calibration.default(model.graph)):
         probabilities = each.of_tails(Contest(model.graph, each.habits, head, 1, -1, scores), tails)

@@ -17,12 +17,12 @@ class Lookup:
     """Scores from a table [head, directed relation, answer]."""
 
     def __init__(self, table, sparse=False):
-        self.table, self.sparse = table.astype(np.float32), sparse
+        self.table, self.dense = table.astype(np.float32), not sparse
 
     def score(self, graph, query):
         values = self.table[query.heads, query.relations]
         places = np.nonzero(values)
-        return SparseScores(*places, values[places], 0.0, values.shape) if self.sparse else DenseScores(values)
+        return DenseScores(values) if self.dense else SparseScores(*places, values[places], 0.0, values.shape)
 
 
 def brute_ranks(table, triples, known, allowed):

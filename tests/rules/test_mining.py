@@ -75,7 +75,7 @@ def test_learns_a_path_of_five_in_a_sparse_graph():
     model = Rules(RulesConfig(**Rules.defaults(data, 60)), 600, 6)
     Trainer(model, data, steps=3).run()
     assert rank_triples(model, data.graph, directed(data.valid), data.known).tolist() == [1] * 40
-    assert Rules.defaults(TrainingSet(random_graph(50, 3, 2_000)), 60) == {"max_length": 3}
+    assert Rules.defaults(TrainingSet(random_graph(50, 3, 2_000)), 60)["max_length"] == 3
 
 
 def test_learns_constants_and_loops():

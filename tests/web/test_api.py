@@ -3,7 +3,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -76,10 +75,10 @@ def test_many_clients_get_what_one_gets(api, islands):
 
 def test_only_a_clear_order_is_taken_from_a_batch(islands):
     first, second = (Question(islands.state, (town, LIES_ON, None), 1, (), None, Bars()) for town in ("Mosswick",) * 2)
-    scores = score_together([first, second])[first].copy()
+    scores = score_together([first, second])[first]
     assert first.answers(False, scores)[0].id == "Larch Isle"
-    leaders = first.new[np.argsort(scores[first.new])[-2:]]
-    scores[leaders[0]] = scores[leaders[1]] - 1e-5
+    leaders = scores.places(scores.best(2, first.barred))
+    scores.values[leaders[1]] = scores.values[leaders[0]] - 1e-5
     assert not first.settled_by(scores)
 
 

@@ -29,7 +29,7 @@ def links(
     graph: Graph, query: Query, ends: np.ndarray, longest: int, fan: int, most: int, rows: np.ndarray | None = None
 ) -> Links:
     """See `link_pairs`. Without `rows`, each row of the query has one end."""
-    by_target = graph.derived("edges by target", lambda: graph.edges.ordered_by(graph.edges.target))
+    by_target = graph.derived("edges by target", lambda: graph.edges.ordered_by(lambda *edge: edge[2]))
     pairs = (np.ascontiguousarray(part, np.int64) for part in (np.arange(len(query)) if rows is None else rows, ends))
     return link_pairs(
         sight(graph, query), (by_target, graph.shuffled_edges), next(pairs), next(pairs), longest, fan, most

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from cogkr.core.features import COUNT, RISING, Contest, Habits, best, contests
+from cogkr.core.features import COUNT, RISING, Contest, Habits, contests
 from cogkr.core.logistic import STRAIGHT, fit_logistic, logistic
 from cogkr.core.model import Model
+from cogkr.core.query import Query
 from cogkr.graph import Graph
 
 MIN_FALSE_FACTS = 20
@@ -21,6 +22,7 @@ _GRACE = 2.0  # seconds that a first chunk may take, whatever the budget
 DEFAULT_WEIGHTS = np.array([0.25, 0.3, 0.25, 0.2, 0.3, 0.2, 0.2, 0.0, 1.7, 0.4, 0.0, 0.6, 0.7])
 """The weights before any fit, and those that a fit on few facts stays near."""
 _HARD_RANKS = 64
+_POOL = 1_000_000
 
 # The kinds of example, and each one's share of the false ones, without known-false facts and with them.
 _TRUE, _KNOWN_FALSE, _HARD, _USUAL_TAIL, _ANY_TAIL, _OTHER_HEAD, _HOPELESS, _ONE_MORE = range(8)
@@ -103,11 +105,14 @@ class _Sampler:
     """Gathers (features, relations, kinds) of true facts and of false ones like them."""
 
     def __init__(self, model: Model, graph: Graph, habits: Habits, true: np.ndarray, rng: np.random.Generator) -> None:
-        self.model, self.graph, self.habits, self.known, self.rng = model, graph, habits, graph.with_facts(true), rng
+        self.model, self.graph, self.habits, self.rng = model, graph, habits, rng
         self.examples: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        facts = self.known.facts
-        firsts = np.diff(facts[:, :2], axis=0, prepend=-1).any(1)
-        self._questions = facts[firsts & np.isin(facts[:, 1], true[:, 1])]  # a fact for each (head, relation)
+        self.true = Graph(true, graph.num_entities, graph.num_relations)
+        # To draw from: the true facts of these relations, or a sample of a huge graph's.
+        stored = graph.facts[:: len(graph) // _POOL + 1]
+        self.pool = self.true.with_facts(stored[np.isin(stored[:, 1], true[:, 1])])
+        facts = self.pool.facts
+        self._questions = facts[np.diff(facts[:, :2], axis=0, prepend=-1).any(1)]  # a fact for each (head, relation)
 
     def add(self, true: np.ndarray, false: np.ndarray | None) -> None:
         groups = {_TRUE: true, _ANY_TAIL: self._changed(true, 2, self._anyone(len(true)))}
@@ -128,8 +133,8 @@ class _Sampler:
             guessed = np.isin(kind, (_HARD, _HOPELESS, _ONE_MORE))
             if guessed.any():
                 tails[guessed] = self._guesses(contest, np.where(kind[guessed] == _HARD, _HARD_RANKS, 1))
-            unknown = self.known.find(self._changed(facts[rows], 2, tails)) < 0
-            kept = unknown | (kind == _TRUE)
+            made = self._changed(facts[rows], 2, tails)
+            kept = ((self.graph.find(made) < 0) & (self.true.find(made) < 0)) | (kind == _TRUE)
             self.examples.append((contest.features(tails[kept]), facts[rows[kept], 1], kind[kept]))
 
     def gathered(self) -> list[np.ndarray]:
@@ -137,11 +142,10 @@ class _Sampler:
 
     def _guesses(self, contest: Contest, depths: np.ndarray) -> np.ndarray:
         """For each depth, one of that many best answers not known to be true, at a log-uniform rank."""
-        places = self.known.answers(np.array([contest.head]), np.array([2 * contest.relation]))[1]
-        open_tails = np.delete(np.arange(self.known.num_entities), self.known.edges.target[places])
-        if not len(open_tails):  # any tail is then dropped as true
+        asked = Query.of(np.array([contest.head]), np.array([2 * contest.relation]))
+        known = np.concatenate([asked.known(graph)[1] for graph in (self.graph, self.true)])
+        if not len(top := contest.scores.best(int(depths.max()), known)):  # any tail is then dropped as true
             return np.zeros(len(depths), int)
-        top = best(contest.scores, open_tails, int(depths.max()))
         return top[(np.minimum(depths, len(top)) ** self.rng.random(len(depths))).astype(int) - 1]
 
     def _anyone(self, count: int) -> np.ndarray:
@@ -149,7 +153,7 @@ class _Sampler:
 
     def _alike(self, facts: np.ndarray) -> np.ndarray:
         """For each fact, a random one of the same relation."""
-        return self.known.facts[self.known.drawn(self.rng, facts[:, 1])]
+        return self.pool.facts[self.pool.drawn(self.rng, facts[:, 1])]
 
     def _changed(self, facts: np.ndarray, column: int, entities: np.ndarray) -> np.ndarray:
         changed = facts.copy()

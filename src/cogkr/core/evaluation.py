@@ -6,7 +6,7 @@ import numpy as np
 
 from cogkr.core.model import Model
 from cogkr.core.ranking import batches, rank_answers
-from cogkr.core.scores import DenseScores
+from cogkr.core.scores import Rankable, Row
 from cogkr.graph import Graph
 
 FAR = 6
@@ -14,14 +14,31 @@ FAR = 6
 _SEARCH_SAMPLE = (256, 2048)
 
 
+class _Popularity(Rankable):
+    """The same scores for every query, sorted once."""
+
+    def __init__(self, counts: Row, allowed: np.ndarray | None) -> None:
+        self.counts = counts
+        self.rising = np.sort(counts.values if allowed is None else counts.values[allowed[counts.entities]])
+        self.unused = (counts.size if allowed is None else np.count_nonzero(allowed)) - len(self.rising)
+
+    def at(self, rows: np.ndarray, entities: np.ndarray) -> np.ndarray:
+        return self.counts[entities]
+
+    def compare(self, rows: np.ndarray, thresholds: np.ndarray, allowed: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        below, through = (np.searchsorted(self.rising, thresholds, side) for side in ("left", "right"))
+        return len(self.rising) - through, through - below + self.unused * (thresholds == 0)
+
+
 def popularity_ranks(graph: Graph, triples: np.ndarray, known: Graph | None, allowed: np.ndarray | None) -> np.ndarray:
     """Ranks when each entity is scored by how often it answers the query's relation, whatever the head."""
-    ranks = np.empty(len(triples))
-    for relation in np.unique(triples[:, 1]):
+    ranks, (offsets, ids) = np.empty(len(triples)), graph.by_relation
+    for relation in np.unique(triples[:, 1]).tolist():
         members = np.flatnonzero(triples[:, 1] == relation)
-        counts = np.bincount(graph.edges.target[graph.edges.relation == relation], minlength=graph.num_entities)
-        for query, chosen, rows in batches(graph, triples[members]):
-            scores = DenseScores(np.broadcast_to(counts.astype(np.float32), (len(query), len(counts))))
+        answers = graph.facts[ids[offsets[relation >> 1] : offsets[(relation >> 1) + 1]], 0 if relation & 1 else 2]
+        entities, counts = np.unique(answers, return_counts=True)
+        scores = _Popularity(Row(entities.astype(np.int64), counts.astype(np.float32), 0, graph.num_entities), allowed)
+        for query, chosen, rows in batches(graph, triples[members], dense=False):
             ranks[members[chosen]] = rank_answers(scores, query, rows, triples[members[chosen], 2], known, allowed)
     return ranks
 
@@ -30,7 +47,7 @@ def search_reach(model: Model, graph: Graph, triples: np.ndarray) -> dict[str, f
     """The mean size of the cognitive graphs, and how often they hold the answer, on a sample of a tenth or so."""
     sample = np.random.default_rng(0).permutation(triples)[: np.clip(len(triples) // 10, *_SEARCH_SAMPLE)]
     nodes = found = 0
-    for query, chosen, rows in batches(graph, sample):
+    for query, chosen, rows in batches(graph, sample, model.dense):
         if (searched := model.searched(graph, query)) is None:
             return None
         owners, entities = searched

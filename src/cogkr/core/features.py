@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,8 @@ import numpy as np
 from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.ranking import batch_size, checked_scores
-from cogkr.graph.graph import Graph, among
+from cogkr.core.scores import Row
+from cogkr.graph.graph import Graph
 
 _KNOTS = np.array([-24, -12, -8, -4, -1.5, 0])  # the log-softmax counts at its own slope between each two
 _FLOOR = 1e-3
@@ -25,9 +27,8 @@ def relation_counts(graph: Graph) -> Any:
     from scipy import sparse
 
     shape = (graph.num_entities, 2 * graph.num_relations)
-    counts = sparse.csr_array((np.ones(2 * len(graph)), graph.edges.relation, graph.edges.offsets), shape, copy=True)
-    counts.sum_duplicates()
-    return counts
+    offsets, relations, edges, *_ = graph.slots
+    return sparse.csr_array((np.diff(edges).astype(float), relations, offsets.astype(np.int32)), shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Contest:
         head: int,
         relation: int,
         hidden: int,
-        scores: np.ndarray,
+        scores: Row,
         backwards: bool = False,
     ) -> None:
         span = slice(*graph.edges.offsets[head : head + 2])
@@ -78,9 +79,13 @@ class Contest:
         incident = graph.edges.relation[span][visible]
         self.known = known = graph.edges.target[span][visible][incident == 2 * relation + backwards]
         self.head, self.relation, self.scores = head, relation, scores
-        self._rivals = np.sort(np.delete(scores, known))
-        self._top = float(self._rivals[-1] if len(self._rivals) else scores.max())
-        self._spread = float(np.log(np.exp(self._rivals - self._top).sum(dtype=np.float64) or 1))
+        places = scores.places(known)
+        self._rivals = np.sort(np.delete(scores.values, places[places >= 0]) if len(known) else scores.values)
+        self._unlisted = scores.size - len(known) - len(self._rivals)  # more rivals, which tie at `scores.rest`
+        tops = [*self._rivals[-1:].tolist(), *[scores.rest] * bool(self._unlisted)]
+        self._top = max(tops) if tops else float(scores[known].max())
+        mass = np.exp(self._rivals - self._top).sum(dtype=np.float64)
+        self._spread = math.log(mass + self._unlisted * math.exp(min(scores.rest - self._top, 0)) or 1)
         self._context = [
             1.0,
             np.log1p(len(known)),
@@ -91,15 +96,14 @@ class Contest:
 
     def leaders(self, count: int) -> np.ndarray:
         """The best answers that are not stored. The entity that is asked about is none of them."""
-        enough = self._rivals[-min(count + 1, len(self._rivals)) :]
-        near = np.flatnonzero(self.scores >= enough.min(initial=np.inf))
-        return best(self.scores, near[~among(near, self.known) & (near != self.head)], count)
+        return self.scores.best(count, np.append(self.known, self.head))
 
     def features(self, tails: np.ndarray) -> np.ndarray:
         """float64 [tails, COUNT]."""
         own = self.scores[tails]
-        below, through = (np.searchsorted(self._rivals, own, side) for side in ("left", "right"))
-        ranks = len(self._rivals) - (below + through - 1) / 2
+        below = self._rivals.searchsorted(own) + self._unlisted * (self.scores.rest < own)
+        through = self._rivals.searchsorted(own, "right") + self._unlisted * (self.scores.rest <= own)
+        ranks = len(self._rivals) + self._unlisted - (below + through - 1) / 2
         gaps = own.astype(float) - self._top
         segments = np.clip((gaps - self._spread)[:, None], _KNOTS[:-1], _KNOTS[1:]) - _KNOTS[1:]
         context = np.broadcast_to(self._context, (len(tails), len(self._context)))
@@ -126,19 +130,9 @@ def contests(
 
 def scored(model: Model, graph: Graph, habits: Habits, asked: np.ndarray, backwards: bool = False) -> Iterator[Contest]:
     """A contest for each row of `asked`: (entity, stored relation, the id of a fact to hide or -1)."""
-    for start in range(0, len(asked), batch_size(graph)):
-        chunk = asked[start : start + batch_size(graph)]
+    size = batch_size(graph, model.dense)
+    for start in range(0, len(asked), size):
+        chunk = asked[start : start + size]
         query = Query.of(chunk[:, 0], 2 * chunk[:, 1] + backwards, (np.arange(len(chunk)), chunk[:, 2]))
-        for (head, relation, hidden), scores in zip(
-            chunk.tolist(), checked_scores(model, graph, query).dense(), strict=True
-        ):
+        for (head, relation, hidden), scores in zip(chunk.tolist(), checked_scores(model, graph, query), strict=True):
             yield Contest(graph, habits, head, relation, hidden, scores, backwards)
-
-
-def best(scores: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:
-    """The `count` highest-scored of `candidates`, best first. Ties go to the earlier one."""
-    values = scores[candidates]
-    if count < len(values):
-        kept = values >= np.partition(values, -count)[-count]
-        candidates, values = candidates[kept], values[kept]
-    return candidates[np.argsort(-values, kind="stable")[:count]]

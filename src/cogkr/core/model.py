@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -32,6 +33,8 @@ class Model(torch.nn.Module, ABC):
     """Whether it knows a query's relation only by a few of its stored facts. That relation may then be a new one."""
     learns_relations: bool = False
     """Whether `score_relations` is a scorer that was trained for the job. `predict` then picks relations by it."""
+    dense: bool = True
+    """False if a query's memory does not grow with the entities, so that batches can stay large on a huge graph."""
 
     def __init__(self, config: Any, num_entities: int, num_relations: int) -> None:
         super().__init__()
@@ -98,11 +101,11 @@ class Model(torch.nn.Module, ABC):
 
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of everything that was learned."""
-        return {key: value.numpy().copy() for key, value in self.state_dict().items()}
+        return {key: value.cpu().numpy().copy() for key, value in self.state_dict().items()}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
-        self.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
+        self.load_state_dict({key: torch.from_numpy(value) for key, value in arrays.items()})
 
 
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -110,10 +113,20 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray
     return {key.removeprefix(prefix): value for key, value in arrays.items() if key.startswith(prefix)}
 
 
-def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int = 0) -> Model:
-    """A new model, whose initial weights follow from `seed`. The caller's random state is left as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+class _Blank(torch.overrides.TorchFunctionMode):
+    """Leaves tables unfilled: drawing a billion random numbers takes seconds."""
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        return args[0] if func is torch.Tensor.normal_ else func(*args, **kwargs or {})
+
+
+def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int | None = 0) -> Model:
+    """A new model, whose initial weights follow from `seed`. With None they are only fit to be restored over.
+
+    The caller's random state is left as it was.
+    """
+    with torch.random.fork_rng(devices=[]), _Blank() if seed is None else nullcontext():
+        torch.default_generator.manual_seed(seed or 0)
         return kind(config, num_entities, num_relations)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from cogkr.core.model import Model
 from cogkr.core.query import Query
-from cogkr.core.scores import Scores
+from cogkr.core.scores import Rankable, Scores
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 
-_MAX_BATCH = 256
+_MAX_BATCH, _SPARSE_BATCH = 256, 128
 _MAX_CELLS = 1 << 23
 _DIVERGED = "the model gave a NaN score: its training diverged; train it again with a lower learning_rate"
 
@@ -34,16 +34,16 @@ def checked_relation_scores(model: Model, graph: Graph, pairs: np.ndarray) -> np
     return scores
 
 
-def batch_size(graph: Graph) -> int:
-    """Queries to score at once, so that a dense batch of scores stays small."""
-    return int(np.clip(_MAX_CELLS // max(graph.num_entities, 1), 8, _MAX_BATCH))
+def batch_size(graph: Graph, dense: bool = True) -> int:
+    """Queries to score at once, so that a `dense` batch of scores stays small."""
+    return int(np.clip(_MAX_CELLS // max(graph.num_entities, 1), 8 if dense else _SPARSE_BATCH, _MAX_BATCH))
 
 
-def batches(graph: Graph, triples: np.ndarray) -> Iterator[tuple[Query, np.ndarray, np.ndarray]]:
+def batches(graph: Graph, triples: np.ndarray, dense: bool = True) -> Iterator[tuple[Query, np.ndarray, np.ndarray]]:
     """Ask each distinct (head, relation) of directed `triples` once: (query, which triples, their query rows)."""
     slots, row_of = np.unique(triples[:, 1].astype(np.int64) << 32 | triples[:, 0], return_inverse=True)
     order = np.argsort(row_of, kind="stable")
-    size = batch_size(graph)
+    size = batch_size(graph, dense)
     bounds = np.searchsorted(row_of[order], np.arange(0, len(slots) + size, size))
     for index, start in enumerate(range(0, len(slots), size)):
         chunk, chosen = slots[start : start + size], order[bounds[index] : bounds[index + 1]]
@@ -51,7 +51,7 @@ def batches(graph: Graph, triples: np.ndarray) -> Iterator[tuple[Query, np.ndarr
 
 
 def rank_answers(
-    scores: Scores,
+    scores: Rankable,
     query: Query,
     rows: np.ndarray,
     answers: np.ndarray,
@@ -66,7 +66,12 @@ def rank_answers(
 
 
 def _raw_and_filtered(
-    scores: Scores, query: Query, rows: np.ndarray, answers: np.ndarray, known: Graph | None, allowed: np.ndarray | None
+    scores: Rankable,
+    query: Query,
+    rows: np.ndarray,
+    answers: np.ndarray,
+    known: Graph | None,
+    allowed: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     own = scores.at(rows, answers)
     above, level = scores.compare(rows, own, allowed)
@@ -92,7 +97,7 @@ def rank_both_ways(
 ) -> np.ndarray:
     """The raw ranks, and those of `rank_triples`, from one scoring: [2, triples]."""
     ranks = np.empty((2, len(triples)))
-    for query, chosen, rows in batches(graph, triples):
+    for query, chosen, rows in batches(graph, triples, model.dense):
         scores = checked_scores(model, graph, query)
         ranks[:, chosen] = _raw_and_filtered(scores, query, rows, triples[chosen, 2], known, allowed)
     return ranks
@@ -101,7 +106,7 @@ def rank_both_ways(
 def score_triples(model: Model, graph: Graph, triples: np.ndarray) -> np.ndarray:
     """The score of each directed triple's target: float32 [triples]."""
     values = np.empty(len(triples), np.float32)
-    for query, chosen, rows in batches(graph, triples):
+    for query, chosen, rows in batches(graph, triples, model.dense):
         values[chosen] = checked_scores(model, graph, query).at(rows, triples[chosen, 2])
     return values
 

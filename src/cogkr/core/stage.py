@@ -30,8 +30,8 @@ class TrainingSet:
 
     @cached_property
     def known(self) -> Graph:
-        """Every true fact that training may know of: the filter for validation."""
-        return self.graph.with_facts(self.valid)
+        """The filter for validation: the true answers to its queries that training may know of."""
+        return self.graph.around(self.valid)
 
     @property
     def mean_degree(self) -> float:
@@ -62,7 +62,7 @@ class TrainingSet:
 
     @cached_property
     def _target_facts(self) -> np.ndarray:
-        return np.flatnonzero(np.isin(self.graph.facts[:, 1], self.targets))
+        return np.flatnonzero(np.isin(self.graph.facts[:, 1], self.targets) if self.targets else ())
 
     def sample(self, rng: np.random.Generator, size: int, evenly: bool = False) -> np.ndarray:
         """Random training facts, each in a random direction: directed triples int64 [size, 3].

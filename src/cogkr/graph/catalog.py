@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -44,7 +45,13 @@ class Catalog:
 
     def entity(self, name: str) -> int:
         """The index of the entity with this id or label."""
-        return _find("entity", name, self.entity_index, self.labels)
+        found = self.entity_with_id(name)
+        return _find("entity", name, self.entity_index, self.labels) if found is None else found
+
+    def entity_with_id(self, name: str) -> int | None:
+        """Ids are sorted unless the model was updated, so most are found without an index of millions."""
+        place = bisect_left(self.entities, name)
+        return place if place < len(self.entities) and self.entities[place] == name else self.entity_index.get(name)
 
     def relation(self, name: str) -> int:
         """The index of the relation with this id or label."""
@@ -52,8 +59,9 @@ class Catalog:
 
     def merged(self, other: Catalog) -> Catalog:
         """This catalog followed by the new names of `other`. Every existing index keeps its meaning."""
+        others = () if other.entities == self.entities else other.entities
         return Catalog(
-            [*self.entities, *(name for name in other.entities if name not in self.entity_index)],
+            [*self.entities, *(name for name in others if name not in self.entity_index)],
             [*self.relations, *(name for name in other.relations if name not in self.relation_index)],
             {**self.labels, **other.labels},
             {**self.descriptions, **other.descriptions},

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from cogkr.errors import CogKRError
 
 T = TypeVar("T")
+
+_RUN = 1 << 14  # edges that are ordered together, within the processor's cache
 
 
 class Edges(NamedTuple):
@@ -30,10 +33,27 @@ class Edges(NamedTuple):
         """int64 [2 * facts]."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
-    def ordered_by(self, keys: np.ndarray) -> Edges:
-        """The same edges, with each entity's in rising order of their `keys` (32 bits) instead."""
-        order = np.argsort((self.source << 32) + keys, kind="stable")
-        return Edges(self.offsets, self.relation[order], self.target[order], self.fact[order])
+    def ordered_by(self, key: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]) -> Edges:
+        """The same edges, with each entity's in rising order of `key(sources, relations, targets)`, below 2^31."""
+        columns = [np.empty_like(column) for column in self[1:]]
+        cuts = np.searchsorted(self.offsets, np.arange(0, self.offsets[-1], _RUN)).tolist()
+        for first, last in pairwise([*cuts, len(self.offsets) - 1]):
+            offsets = self.offsets[first : last + 1]
+            run, owners = slice(offsets[0], offsets[-1]), np.repeat(np.arange(last - first), np.diff(offsets))
+            order = sort_with_places(owners << 31 | key(first + owners, self.relation[run], self.target[run]))
+            for column, old in zip(columns, self[1:], strict=True):
+                column[run] = old[run][order]
+        return Edges(self.offsets, *columns)
+
+
+class Slots(NamedTuple):
+    """Edges grouped into slots: a slot is one entity's edges of one directed relation."""
+
+    offsets: np.ndarray  # int64 [entities + 1], each entity's slots
+    relation: np.ndarray  # int32 [slots]
+    edges: np.ndarray  # int32 [slots + 1], each slot's edges
+    target: np.ndarray  # int32 [edges]
+    fact: np.ndarray  # int32 [edges]
 
 
 def directed(facts: np.ndarray, direction: str = "both") -> np.ndarray:
@@ -68,6 +88,22 @@ def distinct(keys: np.ndarray) -> np.ndarray:
     return keys[np.diff(keys, prepend=-1) > 0]
 
 
+def sort_with_places(keys: np.ndarray) -> np.ndarray:
+    """Sort non-negative int64 `keys` in place, and give the place that each came from. Equal keys keep their order."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        places = np.argsort(keys, kind="stable")
+        keys[:] = keys[places]
+        return places
+    # A plain sort is vectorised, and several times as fast as a stable one: so each key carries its place.
+    keys <<= bits
+    keys |= (places := np.arange(len(keys)))
+    keys.sort()
+    np.bitwise_and(keys, (1 << bits) - 1, out=places)
+    keys >>= bits
+    return places
+
+
 def edge_hashes(sources: np.ndarray, relations: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """31 well-mixed bits for each edge, as int64."""
     keys = (sources.astype(np.int64) << 32 | targets).view(np.uint64)
@@ -84,7 +120,8 @@ def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
 class Graph:
     """An immutable set of facts over entity and relation indices.
 
-    `facts` is int32 [n, 3] of (head, relation, tail), distinct and sorted. A fact's id is its row.
+    `facts` is int32 [n, 3] of (head, relation, tail), distinct and sorted. A fact's id is its row. An array that is
+    such already is kept, not copied.
     """
 
     def __init__(self, facts: np.ndarray, num_entities: int, num_relations: int) -> None:
@@ -98,33 +135,38 @@ class Graph:
             raise CogKRError("a fact names an entity or a relation outside the graph")
         self.num_entities = num_entities
         self.num_relations = num_relations
-        self._fact_keys = distinct(self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2]))
-        self.facts = np.empty((len(self._fact_keys), 3), np.int32)
-        slots = self._fact_keys // max(num_entities, 1)  # NumPy's // is vectorised, and its divmod is not
-        self.facts[:, 0] = heads = slots // max(2 * num_relations, 1)
-        self.facts[:, 1] = (slots >> 1) - heads * num_relations
-        self.facts[:, 2] = self._fact_keys - slots * num_entities
         self._derived: dict[Hashable, Any] = {}
+        self._fact_keys = keys = self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2])
+        if (keys[1:] > keys[:-1]).all():
+            self.facts = np.ascontiguousarray(facts, np.int32)
+            return
+        self._fact_keys = keys = distinct(keys)
+        self.facts = np.empty((len(keys), 3), np.int32)
+        slots = keys // num_entities  # NumPy's // is vectorised, and its divmod is not
+        self.facts[:, 0] = heads = slots // (2 * num_relations)
+        self.facts[:, 1] = (slots >> 1) - heads * num_relations
+        self.facts[:, 2] = keys - slots * num_entities
 
     def __len__(self) -> int:
         return len(self.facts)
 
-    def _key(self, sources: np.ndarray, relations: np.ndarray, targets: np.ndarray | int) -> np.ndarray:
-        return (sources.astype(np.int64) * (2 * self.num_relations) + relations) * self.num_entities + targets
+    def _slot(self, sources: np.ndarray, relations: np.ndarray) -> np.ndarray:
+        return sources.astype(np.int64) * (2 * self.num_relations) + relations
+
+    def _key(self, sources: np.ndarray, relations: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self._slot(sources, relations) * self.num_entities + targets
 
     @cached_property
     def edges(self) -> Edges:
         heads, relations, tails = self.facts.T
-        backwards = self._key(tails, 2 * relations + 1, heads)
-        by_tail = np.argsort(backwards).astype(np.int32)
-        # Both halves are sorted now, so the stable sort is one merge.
-        order = np.argsort(np.concatenate([self._fact_keys, backwards[by_tail]]), kind="stable")
-        return Edges(
-            row_offsets(heads, self.num_entities) + row_offsets(tails, self.num_entities),
-            np.concatenate([2 * relations, 2 * relations[by_tail] + 1])[order],
-            np.concatenate([tails, heads[by_tail]])[order],
-            np.concatenate([np.arange(len(self), dtype=np.int32), by_tail])[order],
-        )
+        slots = np.empty(2 * len(self), np.int64)
+        slots[::2], slots[1::2] = self._slot(heads, 2 * relations), self._slot(tails, 2 * relations + 1)
+        places = sort_with_places(slots).astype(np.int32)  # within a slot, facts are in the order of their targets
+        sources = slots // max(2 * self.num_relations, 1)
+        offsets = row_offsets(sources, self.num_entities)
+        sources *= 2 * self.num_relations
+        slots -= sources
+        return Edges(offsets, slots.astype(np.int32), self.facts[:, ::-2].ravel()[places], places >> 1)
 
     @cached_property
     def shuffled_edges(self) -> Edges:
@@ -132,15 +174,14 @@ class Graph:
 
         Hiding a fact leaves the rest of such a sample as it was. An even stride would shift, and give the fact away.
         """
-        edges = self.edges
-        return edges.ordered_by(edge_hashes(edges.source, edges.relation, edges.target))
+        return self.edges.ordered_by(edge_hashes)
 
     @cached_property
     def by_relation(self) -> tuple[np.ndarray, np.ndarray]:
         """Where each relation's facts start in a list of all fact ids, and that list: by relation, then by a hash."""
         heads, relations, tails = self.facts.T
-        keys = relations.astype(np.int64) << 32 | edge_hashes(heads, 0 * relations, tails)
-        return row_offsets(relations, self.num_relations), np.argsort(keys, kind="stable")
+        keys = relations.astype(np.int64) << 31 | edge_hashes(heads, 0 * relations, tails)
+        return row_offsets(relations, self.num_relations), sort_with_places(keys)
 
     @cached_property
     def degree(self) -> np.ndarray:
@@ -148,8 +189,14 @@ class Graph:
         return np.diff(self.edges.offsets)
 
     @cached_property
-    def _edge_slots(self) -> np.ndarray:
-        return self.edges.source * (2 * self.num_relations) + self.edges.relation
+    def slots(self) -> Slots:
+        edges = self.edges
+        first = np.ones(len(edges.relation) + 1, bool)
+        first[1:-1] = edges.relation[1:] != edges.relation[:-1]
+        first[edges.offsets] = True
+        starts = np.flatnonzero(first)
+        offsets = np.cumsum(first, dtype=np.int32)[edges.offsets].astype(np.int64) - 1
+        return Slots(offsets, edges.relation[starts[:-1]], starts.astype(np.int32), edges.target, edges.fact)
 
     def find(self, facts: np.ndarray) -> np.ndarray:
         """The id of each stored-direction fact [n, 3], or -1 where the graph lacks it."""
@@ -162,8 +209,11 @@ class Graph:
 
     def answers(self, heads: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The edges that answer each (head, directed relation): their query rows, and their places in `edges`."""
-        slots = heads.astype(np.int64) * (2 * self.num_relations) + relations
-        return ragged_range(np.searchsorted(self._edge_slots, slots), np.searchsorted(self._edge_slots, slots + 1))
+        slots = self.slots
+        rows, own = ragged_range(slots.offsets[heads], slots.offsets[heads + 1])
+        wanted = slots.relation[own] == relations[rows]
+        which, places = ragged_range(slots.edges[own[wanted]], slots.edges[own[wanted] + 1])
+        return rows[wanted][which], places
 
     def between(self, sources: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The facts that link each pair, in either direction: their pair rows, and their ids."""
@@ -183,6 +233,12 @@ class Graph:
 
     def with_facts(self, facts: np.ndarray) -> Graph:
         return Graph(np.concatenate([self.facts, facts]), self.num_entities, self.num_relations)
+
+    def around(self, facts: np.ndarray) -> Graph:
+        """`facts`, with the stored ones that answer their head and tail queries: all that it takes to filter those."""
+        sources, relations = np.unique(directed(facts)[:, :2], axis=0).T
+        rivals = self.facts[self.edges.fact[self.answers(sources, relations)[1]]]
+        return Graph(np.concatenate([rivals, facts]), self.num_entities, self.num_relations)
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
         """A structure computed from this graph once, and kept for as long as the graph lives."""

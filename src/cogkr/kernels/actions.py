@@ -26,7 +26,7 @@ class Menu(NamedTuple):
     @staticmethod
     def of(graph: Graph, cap: int) -> Menu:
         def build() -> Menu:
-            edges = graph.shuffled_edges.ordered_by(graph.shuffled_edges.relation)
+            edges = graph.shuffled_edges.ordered_by(lambda _, relations, __: relations)
             source = edges.source
             bounds = np.flatnonzero(np.diff(source << 32 | edges.relation, prepend=-1, append=-1))
             room = np.bincount(source[bounds[:-1]], np.diff(bounds).clip(max=cap), graph.num_entities)

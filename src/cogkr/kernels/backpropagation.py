@@ -6,7 +6,10 @@ nodes that have a gradient.
 
 from __future__ import annotations
 
+from collections import deque
+
 import numpy as np
+from numpy import uint32
 
 from cogkr.graph.graph import Edges
 from cogkr.kernels.jit import inner, int64, kernel
@@ -19,8 +22,11 @@ from cogkr.kernels.workspace import (
     BLOCK,
     GAIN,
     GATE,
+    KIND,
     LEARN,
     LINEAR,
+    LIST,
+    NODE,
     PER_STEP,
     PROFILE,
     SCORE,
@@ -33,6 +39,7 @@ from cogkr.kernels.workspace import (
     Budget,
     Weights,
     Workspace,
+    new_marks,
     new_workspace,
 )
 
@@ -55,7 +62,7 @@ def _seed_gradient(item: int, grad: np.float32, nodes: int, query: np.ndarray, w
     """Give `grad` to the score of a node or, from `nodes` on, of a profile's unreached entities."""
     profile = item - nodes
     if item < nodes:
-        profile = int64(w.profile_of[w.entity[item]])
+        profile = int64(w.profile[item])
         w.d_scores[item] += grad
     add_to(w.d_query, BASE, 0, load_wide(weights.profiles, profile) * grad)
     add_to(w.d_profiles, profile, 0, load_wide(query, BASE) * grad)
@@ -107,7 +114,7 @@ def _backward_step(step: int, learning: bool, floor: float, query: np.ndarray, w
             grad *= load_wide(own, GAIN) * w.scale[i]
             if learning:
                 grad -= normal * (total(grad * normal) * _MEAN)
-            profile = w.profile_of[w.entity[node]]
+            profile = w.profile[node]
             add_to(d_own, BIAS, 0, grad)
             add_to(d_own, PROFILE, 0, grad * load_wide(weights.profiles, profile))
             add_to(w.d_profiles, profile, 0, grad * load_wide(own, PROFILE))
@@ -121,7 +128,7 @@ def _backward_step(step: int, learning: bool, floor: float, query: np.ndarray, w
         for i in range(size):
             version = w.work[start + i]
             node = w.owner[version]
-            damping = weights.damping[w.profile_of[w.entity[node]]]
+            damping = weights.damping[w.profile[node]]
             store(w.sums, start + i, 0, load_wide(w.plain, i) + load_wide(w.damped, i) * damping)
             add_to(w.d_states, node, 0, load_wide(w.plain, i))
             w.kept[version] = total(load_wide(w.d_states, node) * load_wide(w.states, w.previous[version]))
@@ -168,9 +175,9 @@ def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights
             w.base[profile] = total(load_wide(weights.profiles, profile) * load_wide(query, BASE))
     changed = range(batch.changed_offsets[row], batch.changed_offsets[row + 1])
     for i in changed:  # the ends of hidden facts have profiles of their own, after the graph's
-        w.unreached[w.profile_of[batch.changed[i]]] -= 1
-        w.profile_of[batch.changed[i]] = len(w.base) - len(batch.changed) + i
-        w.unreached[w.profile_of[batch.changed[i]]] += 1
+        w.unreached[w.marks[batch.changed[i], KIND]] -= 1
+        w.marks[batch.changed[i], KIND] = len(w.base) - len(batch.changed) + i
+        w.unreached[w.marks[batch.changed[i], KIND]] += 1
 
     hidden = batch.hidden[batch.hidden_offsets[row] : batch.hidden_offsets[row + 1]]
     nodes = search(batch.heads[row], query, hidden, edges, budget, weights, w)
@@ -178,13 +185,20 @@ def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights
     if mode == SCORE:
         scores = batch.scores[row]
         for entity in range(len(scores)):
-            scores[entity] = w.base[w.profile_of[entity]] - log_mass
+            scores[entity] = w.base[uint32(w.marks[entity, KIND])] - log_mass
         for node in range(nodes):
             scores[w.entity[node]] = w.scores[node] - log_mass
-        for node in range(nodes if len(batch.reached) else 0):
-            batch.reached[row, w.entity[node]] = True
+    elif mode == LIST:
+        scores, listed, count = batch.scores[row], batch.listed[row], nodes
+        for node in range(nodes):
+            listed[node], scores[node] = w.entity[node], w.scores[node] - log_mass
+        for entity in batch.wanted[batch.wanted_offsets[row] : batch.wanted_offsets[row + 1]]:
+            if w.marks[entity, NODE] < 0:
+                listed[count], scores[count] = entity, w.base[w.marks[entity, KIND]] - log_mass
+                count += 1
+        batch.counts[row] = count
     else:
-        node, profile = int64(w.node_of[batch.answers[row]]), w.profile_of[batch.answers[row]]
+        node, profile = int64(w.marks[batch.answers[row], NODE]), w.marks[batch.answers[row], KIND]
         batch.scores[row, 0] = (w.base[profile] if node < 0 else w.scores[node]) - log_mass
         w.d_scores[:nodes] = 0
         for i in range(len(query)):
@@ -202,18 +216,28 @@ def _run_row(row: int, mode: int, edges: Edges, budget: Budget, weights: Weights
             store(batch.d_queries[row], i, 0, load_wide(w.d_query, i))
 
     for node in range(nodes):
-        w.node_of[w.entity[node]] = -1
+        w.marks[w.entity[node], NODE] = -1
     for i in changed:
-        w.profile_of[batch.changed[i]] = batch.profile_of[batch.changed[i]]
+        w.marks[batch.changed[i], KIND] = batch.profile_of[batch.changed[i]]
 
 
-def run_batch(mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch) -> list[Workspace]:
-    """Each thread takes a run of rows, in a workspace of its own. See `Batch` for what each `mode` writes."""
+def run_batch(
+    mode: int, edges: Edges, budget: Budget, weights: Weights, batch: Batch, idle: deque[np.ndarray]
+) -> list[Workspace]:
+    """Each thread takes a run of rows, in a workspace of its own. See `Batch` for what each `mode` writes.
+
+    `idle` keeps the marks for these profiles from call to call: making them takes time for every entity.
+    """
 
     def run(part: slice) -> Workspace:
-        w = new_workspace(budget, weights, batch, len(edges.target), mode)
+        try:
+            marks = idle.pop()
+        except IndexError:
+            marks = new_marks(batch.profile_of)
+        w = new_workspace(budget, weights, batch, len(edges.target), mode, marks)
         for row in range(part.start, part.stop):
             _run_row(row, mode, edges, budget, weights, batch, w)
+        idle.append(marks)
         return w
 
     return in_parallel(run, len(batch.heads))

@@ -18,7 +18,9 @@ from cogkr.kernels.workspace import (
     BLOCK,
     GAIN,
     GATE,
+    KIND,
     LINEAR,
+    NODE,
     PER_STEP,
     PROFILE,
     SCORER_BIAS,
@@ -67,6 +69,13 @@ def _order(keys: np.ndarray, count: int, w: Workspace) -> None:
 
 
 @inner
+def _degree(node: int, edges: Edges, unseen: np.ndarray, w: Workspace) -> int:
+    """How many of the node's edges the query can see."""
+    entity = int64(w.entity[node])
+    return edges.offsets[entity + 1] - edges.offsets[entity] - unseen[w.profile[node]]
+
+
+@inner
 def _visible_edges(edges: Edges, entity: int, degree: int, take: int, hidden: np.ndarray, out: np.ndarray) -> None:
     """The places of the first `take` edges, of the `degree` that the query can see."""
     place = edges.offsets[entity]
@@ -90,14 +99,14 @@ def _sigmoid(logit: np.float32) -> np.float32:
 
 @inner
 def _push(
-    step: int, nodes: int, edges: Edges, budget: Budget, hidden: np.ndarray, degrees: np.ndarray, w: Workspace
+    step: int, nodes: int, edges: Edges, budget: Budget, hidden: np.ndarray, unseen: np.ndarray, w: Workspace
 ) -> int:
     """System 1: list the edges of the nodes with the highest gates, within the budget. Returns the count of nodes."""
     _order(w.gates, nodes, w)
     first = versions = w.first_version[step]
     count, room, chosen = w.first_edge[step], budget.edges, 0
     for source in w.order[:nodes]:
-        degree = degrees[w.profile_of[w.entity[source]]]
+        degree = _degree(source, edges, unseen, w)
         take = min(degree, room) if step == 0 else degree  # the head cannot be passed over, so a hub is sampled
         if take > room:
             continue
@@ -107,12 +116,13 @@ def _push(
         for place in w.places[:take]:
             # Whether a target is new, or new to this step, cannot be predicted: so no branches, only spare writes.
             entity, edge = uint32(edges.target[place]), uint32(count)
-            new = int64(w.node_of[entity] < 0)
-            node = uint32(w.node_of[entity] + new * (nodes + 1))
+            new = int64(w.marks[entity, NODE] < 0)
+            node = uint32(w.marks[entity, NODE] + new * (nodes + 1))
             old = int64(w.version[node]) * (1 - new)
             fresh = int64(old < first)
             version = old + fresh * (versions - old)
-            w.node_of[entity], w.entity[node], w.version[node] = node, entity, version
+            w.marks[entity, NODE], w.entity[node], w.version[node] = node, entity, version
+            w.profile[node] = w.marks[entity, KIND]
             w.owner[uint32(versions)], w.previous[uint32(versions)] = node, old
             w.source[edge], w.target[edge], w.gate[edge] = sent, version, gate
             w.relation[edge], w.place[edge] = edges.relation[place], place
@@ -126,21 +136,21 @@ def _push(
 
 @inner
 def _pull(
-    step: int, nodes: int, edges: Edges, budget: Budget, hidden: np.ndarray, degrees: np.ndarray, w: Workspace
+    step: int, nodes: int, edges: Edges, budget: Budget, hidden: np.ndarray, unseen: np.ndarray, w: Workspace
 ) -> None:
     """List the edges into the best answers so far from all their reached neighbours."""
     _order(w.scores, nodes, w)
     first = versions = w.first_version[step]
     count = w.first_edge[step]
     for node in w.order[: min(nodes, budget.candidates)]:
-        degree, start = degrees[w.profile_of[w.entity[node]]], count
+        degree, start = _degree(node, edges, unseen, w), count
         take = min(degree, budget.neighbours)
         _visible_edges(edges, w.entity[node], degree, take, hidden, w.places)
         for place in w.places[:take]:
             w.place[uint32(count)] = place
-            count += w.node_of[uint32(edges.target[place])] >= 0
+            count += w.marks[uint32(edges.target[place]), NODE] >= 0
         for edge in range(start, count):
-            source = uint32(w.node_of[uint32(edges.target[w.place[edge]])])
+            source = uint32(w.marks[uint32(edges.target[w.place[edge]]), NODE])
             w.source[edge] = w.version[source] if w.version[source] < first else w.previous[w.version[source]]
             w.target[edge], w.relation[edge] = versions, edges.relation[w.place[edge]] ^ 1
             w.gate[edge] = _sigmoid(w.gates[source])
@@ -167,7 +177,7 @@ def mix(step: int, start: int, count: int, own: np.ndarray, weights: Weights, w:
     """For a block of `w.work`: the layer's two inputs, and its normalised output with each row's scale."""
     for i in range(count):
         version, received = w.work[start + i], load_wide(w.sums, start + i)
-        profile = w.profile_of[w.entity[w.owner[version]]]
+        profile = w.profile[w.owner[version]]
         store(w.plain, i, 0, received + load_wide(w.states, w.previous[version]))
         store(w.damped, i, 0, received * weights.damping[profile])
         store(w.mixed, i, 0, load_wide(own, BIAS) + load_wide(own, PROFILE) * load_wide(weights.profiles, profile))
@@ -189,7 +199,7 @@ def score_block(start: int, count: int, query: np.ndarray, weights: Weights, w: 
     for i in range(count):
         node, hidden = w.work[start + i], maximum(load_wide(w.mixed, i), 0)
         earned = total(hidden * load_wide(query, SCORER_OUT) + load_wide(w.plain, i) * load_wide(query, LINEAR))
-        w.scores[node] = w.base[w.profile_of[w.entity[node]]] + earned
+        w.scores[node] = w.base[w.profile[node]] + earned
 
 
 @inner
@@ -199,16 +209,16 @@ def search(
     """Grow one cognitive graph, and score its nodes. Returns how many there are."""
     store(w.states, 0, 0, zeros_wide())
     store(w.states, 1, 0, load_wide(query, START))
-    w.node_of[head], w.entity[0], w.version[0], w.owner[1] = 0, head, 1, 0
-    w.first_version[0], w.first_edge[0], nodes = 2, 0, int64(1)
+    w.marks[head, NODE], w.entity[0], w.version[0], w.owner[1] = 0, head, 1, 0
+    w.profile[0], w.first_version[0], w.first_edge[0], nodes = w.marks[head, KIND], 2, 0, int64(1)
     for step in range(len(weights.relations)):
         own = query[STEPS + PER_STEP * step :]
         for node in range(nodes):
             w.gates[node] = total(load_wide(w.states, w.version[node]) * load_wide(own, GATE))
         if step < budget.hops:
-            nodes = _push(step, nodes, edges, budget, hidden, weights.degrees, w)
+            nodes = _push(step, nodes, edges, budget, hidden, weights.unseen, w)
         else:
-            _pull(step, nodes, edges, budget, hidden, weights.degrees, w)
+            _pull(step, nodes, edges, budget, hidden, weights.unseen, w)
         first, count = w.first_version[step], w.first_version[step + 1] - w.first_version[step]
         for i in range(count):
             w.work[i], w.slot[first + i] = first + i, i
@@ -239,13 +249,13 @@ def normalise(nodes: int, known: np.ndarray, w: Workspace) -> np.float32:
     """
     shares, count = w.flat_shares, nodes + len(w.base)
     for node in range(nodes):
-        w.unreached[w.profile_of[w.entity[node]]] -= 1
+        w.unreached[w.profile[node]] -= 1
         shares[node] = w.scores[node]
     for entity in known:
-        if w.node_of[entity] < 0:
-            w.unreached[w.profile_of[entity]] -= 1
+        if w.marks[entity, NODE] < 0:
+            w.unreached[w.marks[entity, KIND]] -= 1
         else:
-            shares[w.node_of[entity]] = _LOWEST
+            shares[w.marks[entity, NODE]] = _LOWEST
     for profile in range(len(w.base)):
         shares[nodes + profile] = w.base[profile] if w.unreached[profile] > 0 else _LOWEST
     shares[count : count + WIDE] = _LOWEST

@@ -12,10 +12,11 @@ from cogkr.kernels.simd import WIDE
 
 BINS = 1024
 BLOCK = 48  # nodes whose layers are computed together, within the first-level cache
-SCORE, LEARN, EXPLAIN = range(3)
+SCORE, LIST, LEARN, EXPLAIN = range(4)
 # The rows of a query relation's matrix: these, then PER_STEP rows for each step, then one for each directed relation.
 START, BASE, LINEAR, SCORER_BIAS, SCORER_OUT, STEPS = range(6)
 GATE, BIAS, PROFILE, GAIN, SHIFT, PER_STEP = range(6)
+NODE, KIND = range(2)
 
 
 class Budget(NamedTuple):
@@ -34,7 +35,7 @@ class Weights(NamedTuple):
     matrices: np.ndarray  # [2 * steps + 1, WIDE, WIDE], two for each step and one for the scorer
     transposed: np.ndarray  # each of those
     profiles: np.ndarray  # [profiles, WIDE]
-    degrees: np.ndarray  # int64 [profiles]
+    unseen: np.ndarray  # int64 [profiles], edges of hidden facts
     damping: np.ndarray  # [profiles], falling with the degree
 
 
@@ -51,19 +52,22 @@ class Batch(NamedTuple):
     changed: np.ndarray  # entities at the ends of hidden facts, whose profiles are the last ones, in this order
     profile_of: np.ndarray  # int32 [entities]
     members: np.ndarray  # float32 [profiles], how many entities have each
+    wanted_offsets: np.ndarray
+    wanted: np.ndarray  # entities to LIST besides those that are reached
     answers: np.ndarray  # to LEARN or EXPLAIN
     offsets: np.ndarray  # to LEARN: uniform in [0, 1)
-    scores: np.ndarray  # written: log-probabilities, [rows, entities] to SCORE, else the answers' in [rows, 1]
-    reached: np.ndarray  # written to SCORE, if it has rows: bool [rows, entities]
+    scores: np.ndarray  # written: log-probabilities [rows, n] of all entities to SCORE, the `listed`, or the answers
+    listed: np.ndarray  # written to LIST: int32 [rows, n] entities, of which each row has its `counts`
+    counts: np.ndarray
     d_queries: np.ndarray  # written to LEARN or EXPLAIN: [rows, rows of a matrix, WIDE]
 
 
 class Workspace(NamedTuple):
     """Scratch space by entity, node, version, edge, step and profile, and the gradients of the shared weights."""
 
-    node_of: np.ndarray  # the node of each entity, or -1
-    profile_of: np.ndarray
+    marks: np.ndarray  # [entities, 2]: the NODE of each entity, or -1, and its KIND of profile. One cache miss for both
     entity: np.ndarray
+    profile: np.ndarray
     version: np.ndarray  # the latest
     gates: np.ndarray  # logits
     scores: np.ndarray
@@ -104,7 +108,20 @@ class Workspace(NamedTuple):
     flat_shares: np.ndarray  # the same memory as `shares`
 
 
-def new_workspace(budget: Budget, weights: Weights, batch: Batch, num_edges: int, mode: int) -> Workspace:
+def most_nodes(budget: Budget, num_entities: int, num_edges: int) -> int:
+    return min(num_entities, 1 + budget.hops * min(budget.edges, num_edges))
+
+
+def new_marks(profile_of: np.ndarray) -> np.ndarray:
+    """All that a workspace holds for each entity. A search leaves it as it was, so it serves again and again."""
+    marks = np.full((len(profile_of), 2), -1, np.int32)
+    marks[:, KIND] = profile_of
+    return marks
+
+
+def new_workspace(
+    budget: Budget, weights: Weights, batch: Batch, num_edges: int, mode: int, marks: np.ndarray
+) -> Workspace:
 
     def empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
         return torch.empty(shape, dtype=dtype).numpy()  # torch aligns to cache lines, and NumPy does not
@@ -113,14 +130,14 @@ def new_workspace(budget: Budget, weights: Weights, batch: Batch, num_edges: int
     longs, flags = partial(empty, torch.int64), partial(empty, torch.bool)
     entities, profiles, (steps, relations, _) = len(batch.profile_of), len(weights.profiles), weights.relations.shape
     pushed = min(budget.edges, num_edges)
-    nodes = min(entities, 1 + budget.hops * pushed) + 1
+    nodes = most_nodes(budget, entities, num_edges) + 1
     versions = 3 + budget.hops * min(entities, pushed) + min(entities, budget.candidates)
     links = 1 + budget.hops * pushed + min(budget.candidates * budget.neighbours, num_edges)
     shares = floats((nodes + profiles) // WIDE + 2, WIDE)
     w = Workspace(
-        node_of=ints(entities),
-        profile_of=indices(entities),
+        marks=marks,
         entity=indices(nodes),
+        profile=indices(nodes),
         version=indices(nodes),
         gates=floats(nodes),
         scores=floats(nodes),
@@ -160,8 +177,8 @@ def new_workspace(budget: Budget, weights: Weights, batch: Batch, num_edges: int
         d_relations=floats(steps, relations, WIDE),
         flat_shares=shares.reshape(-1),
     )
-    w.node_of[:], w.base_kind[:], w.profile_of[:] = -1, -1, batch.profile_of
+    w.base_kind[:] = -1
     w.plain[:] = w.damped[:] = w.mixed[:] = 0  # a block's spare rows are multiplied too
-    if mode != SCORE:
+    if mode >= LEARN:
         w.d_profiles[:] = w.d_matrices[:] = w.d_relations[:] = 0
     return w

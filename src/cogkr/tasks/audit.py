@@ -74,7 +74,7 @@ class _Judge:
 
     def _replacement(self, fact: np.ndarray, contest: Contest, place: int) -> tuple[float, np.ndarray | None]:
         leader, better = contest.leaders(1), fact.copy()
-        if not len(leader) or contest.scores[leader[0]] <= contest.scores[fact[place]]:
+        if not len(leader) or contest.scores[leader] <= contest.scores[fact[[place]]]:
             return -np.inf, None
         better[place] = leader[0]
         return float(contest.features(leader)[0] @ DEFAULT_WEIGHTS), better

@@ -23,17 +23,17 @@ class Bars:
     facts: Iterable[Fact] = ()
 
     def apply(self, trained: Trained, asked: list[int]) -> tuple[Graph, np.ndarray]:
-        """The graph to search, and which entities are barred. Those `asked` about never are."""
+        """The graph to search, and the entities that are barred. Those `asked` about never are."""
         graph, catalog = trained.graph, trained.catalog
-        barred = entity_mask(catalog, self.entities, self.types)
-        barred[asked] = False
+        entities, types, named, finder = listed(self.entities), listed(self.types), list(self.facts), Finder(catalog)
         relations = [catalog.relation(name) for name in listed(self.relations)]
-        named, finder = list(self.facts), Finder(catalog)
-        if not (barred.any() or relations or named):
-            return graph, barred
+        if not (entities or types or relations or named):
+            return graph, np.empty(0, np.int64)
+        barred = entity_mask(catalog, entities, types)
+        barred[asked] = False
         hidden = graph.find(np.array([finder.fact(fact) for fact in named], np.int64).reshape(-1, 3))
         if (hidden < 0).any():
             raise CogKRError(f"cannot hide {' '.join(named[np.argmin(hidden)])}: the graph does not store that fact")
         dropped = barred[graph.facts[:, ::2]].any(1) | np.isin(graph.facts[:, 1], relations)
         dropped[hidden] = True
-        return graph.without(np.flatnonzero(dropped)), barred
+        return graph.without(np.flatnonzero(dropped)), np.flatnonzero(barred)

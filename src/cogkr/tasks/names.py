@@ -37,10 +37,10 @@ class Finder:
 
     def exact_entity(self, name: str) -> int | None:
         """The entity with this id, or the only one with this label."""
-        index = self.catalog.entity_index
-        if name in index:
-            return index[name]
+        if (found := self.catalog.entity_with_id(name)) is not None:
+            return found
         if not self._by_label:
+            index = self.catalog.entity_index
             for key, label in self.catalog.labels.items():
                 if key in index:
                     self._by_label[label] = None if label in self._by_label else index[key]
@@ -83,7 +83,10 @@ def _spellings(catalog: Catalog, name: str) -> set[str]:
 def translated(data: Dataset, catalog: Catalog) -> Dataset:
     """`data` in the indices of `catalog`, which gains its new names at the end."""
     merged = catalog.merged(data.catalog)
-    entities = np.array([merged.entity_index[name] for name in data.catalog.entities], np.int32)
+    if catalog.entities == data.catalog.entities:
+        entities = np.arange(len(catalog.entities), dtype=np.int32)
+    else:
+        entities = np.array([merged.entity_index[name] for name in data.catalog.entities], np.int32)
     relations = np.array([merged.relation_index[name] for name in data.catalog.relations], np.int32)
 
     def moved(facts: np.ndarray) -> np.ndarray:

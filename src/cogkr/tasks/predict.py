@@ -10,11 +10,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cogkr.core.features import Contest, best
+from cogkr.core.features import Contest
 from cogkr.core.query import Query
 from cogkr.core.ranking import checked_relation_scores, checked_scores
+from cogkr.core.scores import DenseScores, Row
 from cogkr.errors import CogKRError
-from cogkr.graph import Graph
+from cogkr.graph.graph import Graph, among
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.explain import reasons
 from cogkr.tasks.names import Fact, Finder, Names, entity_mask, fact_ids, fact_labels, listed
@@ -29,6 +30,9 @@ _NEAR_TIE = 1e-4  # well above the rounding by which a score can differ from one
 
 class Question:
     """Making one checks it, and looks up its names. With `stored`, up to `k` stored answers join the `k` new ones."""
+
+    new: np.ndarray | None = None
+    """What a new answer must be one of, if not any entity. It must also be none of `barred`."""
 
     def __init__(
         self,
@@ -51,29 +55,34 @@ class Question:
         if missing == 1:
             allowed = _relations(trained, types, candidates)
             known = trained.graph.find(self._completed(allowed)) >= 0
-            self.new, self.known = allowed[~known], allowed[known]
+            self.new, self.known, self.barred = allowed[~known], allowed[known], barred[:0]
             return
         self.query = query = Query.of(given[[2 - missing]], 2 * given[[1]] + (missing == 0))
-        allowed = ~barred
-        allowed &= entity_mask(catalog, types=types) if listed(types) else True
+        masks = [entity_mask(catalog, types=types)] if listed(types) else []
         if candidates is not None:
-            allowed &= entity_mask(catalog, candidates)
+            masks.append(entity_mask(catalog, candidates))
         elif given[1] not in _reflexive(trained.graph):
-            allowed[query.heads] = False
+            barred = np.append(barred, query.heads)
         known = query.known(trained.graph)[1]
-        self.known = known[allowed[known]]
-        allowed[known] = False
-        self.new = np.flatnonzero(allowed)
+        self.barred, self.known = np.concatenate([barred, known]), known[~among(known, np.sort(barred))]
+        if masks:
+            self.new = np.flatnonzero(mask := np.all(masks, 0))
+            self.known = self.known[mask[self.known]]
 
     def _completed(self, answers: np.ndarray) -> np.ndarray:
         facts = np.tile(self.given, (len(answers), 1))
         facts[:, self.missing] = answers
         return facts
 
-    def _ranked(self, answers: np.ndarray, scores: np.ndarray | None, new: bool) -> list[tuple[list[int], float]]:
-        """The `k` likeliest of these answers, as facts with their probabilities."""
+    def _leaders(self, scores: Row | None, new: bool, count: int) -> np.ndarray:
+        """The best of the new answers, or of the stored ones. Without scores, all of them."""
+        answers, barred = (self.new, self.barred) if new else (self.known, self.barred[:0])
+        return np.asarray(answers) if scores is None else scores.best(count, barred, answers)
+
+    def _ranked(self, scores: Row | None, new: bool) -> list[tuple[list[int], float]]:
+        """The `k` likeliest answers, as facts with their probabilities."""
         calibration, (head, relation, _) = self.trained.calibration, self.given.tolist()
-        facts = self._completed(answers if scores is None else best(scores, answers, self.k))
+        facts = self._completed(self._leaders(scores, new, self.k))
         if scores is not None and self.missing == 2 and new and len(facts):  # this was their tail query
             contest = Contest(self.graph, calibration.habits, head, relation, -1, scores)
             probabilities = calibration.of_tails(contest, facts[:, 2])
@@ -82,21 +91,21 @@ class Question:
         order = np.argsort(-probabilities, kind="stable")[: self.k]
         return list(zip(facts[order].tolist(), probabilities[order].tolist(), strict=True))
 
-    def settled_by(self, scores: np.ndarray) -> bool:
+    def settled_by(self, scores: Row) -> bool:
         """Whether the leaders are so far apart that rounding cannot change their order."""
-        groups = (self.new, self.known) if self.stored else (self.new,)
-        return all((np.diff(scores[best(scores, group, self.k + 1)]) < -_NEAR_TIE).all() for group in groups)
+        groups = [self._leaders(scores, new, self.k + 1) for new in (True, False)[: 1 + self.stored]]
+        return all((np.diff(scores[group]) < -_NEAR_TIE).all() for group in groups)
 
-    def answers(self, explain: bool | int, scores: np.ndarray | None = None) -> Table:
+    def answers(self, explain: bool | int, scores: Row | None = None) -> Table:
         """`explain` may be how many of the best to explain. `scores` are those of `query`, if the caller has them."""
         trained, catalog, missing = self.trained, self.trained.catalog, self.missing
         if scores is None and missing != 1:
-            scores = checked_scores(trained.model, self.graph, self.query).dense()[0]
+            [scores] = checked_scores(trained.model, self.graph, self.query)
         elif missing == 1 and trained.model.learns_relations:
-            scores = checked_relation_scores(trained.model, self.graph, self.given[None, ::2])[0]
-        ranked = [(*pair, False) for pair in self._ranked(self.new, scores, new=True)]
+            [scores] = DenseScores(checked_relation_scores(trained.model, self.graph, self.given[None, ::2]))
+        ranked = [(*pair, False) for pair in self._ranked(scores, new=True)]
         if self.stored:
-            ranked += [(*pair, True) for pair in self._ranked(self.known, scores, new=False)]
+            ranked += [(*pair, True) for pair in self._ranked(scores, new=False)]
             ranked.sort(key=lambda row: -row[1])
         rows = []
         for place, (fact, probability, stored) in enumerate(ranked):
@@ -112,7 +121,7 @@ def predict(
     return Question(trained, parts, k, types, candidates, bars).answers(bool(explain))
 
 
-def score_together(questions: Sequence[Question]) -> dict[Question, np.ndarray]:
+def score_together(questions: Sequence[Question]) -> dict[Question, Row]:
     """Scores for `Question.answers`, from one batch for each graph, which is several times faster than one by one.
 
     A question is left out if a batch might order its answers otherwise than they come when it is asked alone.
@@ -121,11 +130,11 @@ def score_together(questions: Sequence[Question]) -> dict[Question, np.ndarray]:
     for question in questions:
         if question.missing != 1:
             groups[question.graph].append(question)
-    found: dict[Question, np.ndarray] = {}
+    found: dict[Question, Row] = {}
     for graph, group in groups.items():
         if len(group) > 1:
             heads, relations = np.hstack([(one.query.heads, one.query.relations) for one in group])
-            rows = checked_scores(group[0].trained.model, graph, Query.of(heads, relations)).dense()
+            rows = checked_scores(group[0].trained.model, graph, Query.of(heads, relations))
             found |= {one: scores for one, scores in zip(group, rows, strict=True) if one.settled_by(scores)}
     return found
 

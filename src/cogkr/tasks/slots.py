@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from cogkr.core.features import Habits, best, relation_counts
+from cogkr.core.features import Habits, relation_counts
+from cogkr.core.scores import best
 from cogkr.graph import Graph
 
 _LEAST = 0.01

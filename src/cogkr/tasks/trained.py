@@ -42,7 +42,7 @@ class Trained:
 
 def save(trained: Trained, path: Path, checkpoint: Checkpoint | None = None) -> None:
     model, graph, calibration = trained.model, trained.graph, trained.calibration
-    places = graph.find(trained.learned)
+    places = np.arange(len(graph)) if trained.learned is graph.facts else graph.find(trained.learned)
     learned = np.zeros(len(graph), bool)
     learned[places[places >= 0]] = True
     groups = {
@@ -82,11 +82,14 @@ def load(path: Path) -> tuple[Trained, Checkpoint | None]:
         graph = Graph(stored["facts"], len(catalog.entities), len(catalog.relations))
         if not 0 < manifest["trained_entities"] <= graph.num_entities:
             raise ValueError("the model does not fit the graph")
-        model = build(kind, kind.Config(**manifest["config"]), manifest["trained_entities"], graph.num_relations)
+        config = kind.Config(**manifest["config"])
+        model = build(kind, config, manifest["trained_entities"], graph.num_relations, seed=None)
         model.restore(group("model"))
         calibration = Calibration(Habits(**group("habits")), **group("calibration"), summary=manifest["calibration"])
         if (len(calibration.weights), len(calibration.biases)) != (COUNT, graph.num_relations):
             raise ValueError("the calibration does not fit the model")
-        learned = np.concatenate([graph.facts[stored["learned"]], stored["removed"]])
+        learned = graph.facts
+        if len(stored["removed"]) or not stored["learned"].all():
+            learned = np.concatenate([learned.compress(stored["learned"], 0), stored["removed"]])
         checkpoint = Checkpoint(group("model"), manifest["resume"], group("resume")) if manifest["resume"] else None
         return Trained(model, catalog, graph, learned, calibration, manifest["training"]), checkpoint

@@ -79,7 +79,7 @@ def _lookup_routes(trained: Trained, name: str, lookup: Lookup) -> APIRouter:
 def create_app(
     trained: Trained, name: str, store: Store, data: Dataset | None = None, token: str | None = None
 ) -> FastAPI:
-    finder, worker = Finder(trained.catalog), Worker(min(_BATCH, batch_size(trained.graph)))
+    finder, worker = Finder(trained.catalog), Worker(min(_BATCH, batch_size(trained.graph, trained.model.dense)))
     answerer, lookup, jobs = Answerer(trained, finder), Lookup(trained, finder), Jobs(trained, worker, store)
     head, relation, tail = fact_ids(trained.catalog, trained.graph.facts[0].tolist())
     # The first question loads the kernels and builds the indexes, so no user should be the one to ask it.

@@ -11,11 +11,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
-import numpy as np
-
 from cogkr.core.model import Model
 from cogkr.core.query import Query
-from cogkr.core.scores import DenseScores, Scores
+from cogkr.core.scores import Scores, stacked
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 from cogkr.tasks.trained import Trained
@@ -69,11 +67,11 @@ class _TakingTurns:
         return call if callable(member) else member
 
     def score(self, graph: Graph, query: Query) -> Scores:
-        scores = np.empty((len(query), graph.num_entities), np.float32)
-        for start, part in query.in_parts(_TURN):
-            scores[start : start + _TURN] = self._job.turn(self._model.score, graph, part).dense()
+        scores = []
+        for _, part in query.in_parts(_TURN):
+            scores.append(self._job.turn(self._model.score, graph, part))
             self._job.asked += len(part)
-        return DenseScores(scores)
+        return stacked(scores)
 
 
 class Jobs:

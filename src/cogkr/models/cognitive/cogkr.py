@@ -63,6 +63,7 @@ class CogKR(Model):
 
     name = "cogkr"
     Config = CogKRConfig
+    dense = False
     pagerank: torch.Tensor
 
     def __init__(self, config: CogKRConfig, num_entities: int, num_relations: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
@@ -12,20 +13,21 @@ import torch
 
 from cogkr.blocks.flow import Hop, trace
 from cogkr.blocks.gradient import GradientStage, precomputed
+from cogkr.blocks.search import UNREACHED
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
 from cogkr.core.model import Model
 from cogkr.core.query import Query
-from cogkr.core.scores import DenseScores, Scores
+from cogkr.core.scores import DenseScores, Scores, SparseScores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.errors import CogKRError
-from cogkr.graph.graph import Graph, row_offsets
+from cogkr.graph.graph import Graph, row_offsets, sort_with_places
 from cogkr.kernels import workspace as layout
 from cogkr.kernels.backpropagation import run_batch
 from cogkr.kernels.bags import sum_bags
 from cogkr.kernels.simd import WIDE
-from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace
-from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles
+from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace, most_nodes
+from cogkr.models.cognitive.profiles import census, changed_profiles
 
 FLOORS = (1 / 64, 1e-3)
 """See `Budget`. They leave few nodes in need of a backward pass."""
@@ -34,7 +36,8 @@ _NONE = np.empty(0)
 _AMPLE_SECONDS = 900
 _TINY = 512  # entities
 _MAX_RELATIONS = 20_000  # each costs about 40 kB in training, and a little in every query
-_LARGE = 100_000  # facts
+_LARGE, _UNLEARNABLE = 100_000, 2_000_000  # facts; past the second there are too many to learn by heart
+_HUGE = 300_000  # entities, past which a query cannot afford to touch each
 _CODE, _PROFILE = 32, 64  # the widths of a query relation's code, and of the profile network's hidden layer
 
 
@@ -51,6 +54,7 @@ class WideConfig:
     weight_decay: float = 0.1
     dropout: float = 0.1  # the share of facts left out of the graph while it is searched in training
     epochs: float = 30.0  # at most
+    shortlist: bool = False  # profiles are coarse, and entities that the search does not reach tie
 
     def __post_init__(self) -> None:
         check_bounds(self, hops=(1, 16), nodes=(1, 1e5), edges=(1, 1e6), candidates=(0, 4096), neighbours=(1, 4096))
@@ -78,6 +82,7 @@ class Wide(Model):
                 f"{num_relations:,} relations are past this model's limit of {_MAX_RELATIONS:,}; "
                 "if that count is a surprise, check the columns with `cogkr inspect`"
             )
+        self.dense = not config.shortlist
         steps, relations = config.hops + bool(config.candidates), 2 * num_relations
         own = layout.STEPS + layout.PER_STEP * steps
         shared = torch.zeros(own + relations, WIDE)
@@ -109,7 +114,8 @@ class Wide(Model):
         usual = 0.02 if data.sparse else 0.1 if len(graph) < _LARGE or graph.num_entities <= _TINY else 0.05
         # A relation with few facts is soon overfitted.
         scarcity = min(1.2 * (graph.num_relations / len(graph)) ** 0.5, 0.3)
-        return search | {"dropout": round(max(usual, scarcity), 3)}
+        dropout = round(max(usual, scarcity), 3) if len(graph) < _UNLEARNABLE else 0.0
+        return search | {"dropout": dropout, "shortlist": graph.num_entities > _HUGE}
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [_Training(self, data)]
@@ -130,13 +136,13 @@ class Wide(Model):
         mode: int,
         answers: np.ndarray = _NONE,
         offsets: np.ndarray = _NONE,
-        reached: bool = False,
+        wanted: SparseScores | None = None,
     ) -> tuple[Batch, list[Workspace], tuple[torch.Tensor, ...]]:
         """Call the kernel: the batch and workspaces that it wrote, and the tensors that it read."""
-        config, size = self.config, len(query)
-        common, profile_of = graph.derived("profiles", lambda: distinct_profiles(graph))
-        changed, own = changed_profiles(graph, query, common, profile_of)
-        profiles = common.followed_by(own)
+        config, size, coarse = self.config, len(query), self.config.shortlist
+        common, idle = graph.derived(("profiles", coarse), lambda: (census(graph, coarse), deque[np.ndarray]()))
+        changed, own = changed_profiles(graph, query, coarse)
+        profiles = common.profiles.followed_by(own)
         if mode == layout.LEARN:
             kinds, matrices, widen = np.arange(size), self.query_matrices(query.relations), 1.0
         else:  # one relation at a time, so that rounding, and with it the search, does not depend on the batch
@@ -146,9 +152,15 @@ class Wide(Model):
         queries, relations, layers, vectors = (tensor.detach().numpy() for tensor in tensors)
         damping = 1 / np.log(profiles.degrees + 2, dtype=np.float32)
         transposed = self.matrices.detach().mT.contiguous().numpy()
-        weights = Weights(queries, relations, layers, transposed, vectors, profiles.degrees, damping)
+        weights = Weights(queries, relations, layers, transposed, vectors, profiles.unseen, damping)
 
+        limits = [int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours)]
+        budget = Budget._make([config.hops, *limits, *FLOORS])
         known_rows, known = query.known(graph)
+        more = (wanted.offsets, wanted.entities) if wanted else (np.zeros(size + 1, np.int64), known[:0])
+        width = graph.num_entities if mode == layout.SCORE else 1
+        if mode == layout.LIST:
+            width = most_nodes(budget, graph.num_entities, 2 * len(graph)) + np.diff(more[0]).max(initial=0)
         batch = Batch(
             query.heads,
             kinds,
@@ -158,17 +170,18 @@ class Wide(Model):
             known,
             row_offsets(changed >> 32, size),
             changed & 0xFFFFFFFF,
-            profile_of,
-            np.bincount(profile_of, minlength=len(vectors)).astype(np.float32),
+            common.profile_of,
+            np.concatenate([common.members, np.zeros(len(changed), np.float32)]),
+            more[0],
+            more[1],
             np.array(answers, np.int64),
             offsets,
-            scores=np.empty((size, graph.num_entities if mode == layout.SCORE else 1), np.float32),
-            reached=np.zeros((size if reached else 0, graph.num_entities), np.bool_),
-            d_queries=torch.empty(0 if mode == layout.SCORE else size, *queries.shape[1:]).numpy(),
+            scores=np.empty((size, width), np.float32),
+            listed=np.empty((size if mode == layout.LIST else 0, width), np.int32),
+            counts=np.empty(size, np.int64),
+            d_queries=torch.empty(size if mode >= layout.LEARN else 0, *queries.shape[1:]).numpy(),
         )
-        limits = [int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours)]
-        budget = Budget._make([config.hops, *limits, *FLOORS])
-        return batch, run_batch(mode, graph.shuffled_edges, budget, weights, batch), tensors
+        return batch, run_batch(mode, graph.shuffled_edges, budget, weights, batch, idle), tensors
 
     def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
         """The mean cross-entropy of `answers`. Uniform `offsets` draw the rivals that pass a gradient."""
@@ -179,17 +192,28 @@ class Wide(Model):
 
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
-        return DenseScores(self.run(graph, query, layout.SCORE)[0].scores)
+        return DenseScores(self.run(graph, query, layout.SCORE)[0].scores) if self.dense else self.listed(graph, query)
+
+    @torch.no_grad()
+    def listed(self, graph: Graph, query: Query, wanted: SparseScores | None = None) -> SparseScores:
+        """The scores of the entities that the search reaches, and of those that `wanted` lists."""
+        batch = self.run(graph, query, layout.LIST, wanted=wanted)[0]
+        keys, values = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
+        for listed, scores, count in zip(batch.listed, batch.scores, batch.counts, strict=True):
+            keys.append(listed[:count].astype(np.int64))
+            values.append(scores[sort_with_places(keys[-1])])
+        rows, shape = np.repeat(np.arange(len(query)), batch.counts), (len(query), graph.num_entities)
+        return SparseScores(rows, np.concatenate(keys), np.concatenate(values).clip(UNREACHED + 1), UNREACHED, shape)
 
     @torch.no_grad()
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
-        rows, entities = self.run(graph, query, layout.SCORE, reached=True)[0].reached.nonzero()
-        return rows, entities
+        reached = self.listed(graph, query)
+        return reached.rows, reached.entities
 
     @torch.no_grad()
     def followed(self, graph: Graph, query: Query) -> np.ndarray:
         """The facts of the cognitive graph of a query of one row."""
-        _, [w], _ = self.run(graph, query, layout.SCORE)
+        _, [w], _ = self.run(graph, query, layout.LIST)
         return np.unique(graph.shuffled_edges.fact[w.place[: w.first_edge[-1]]])
 
     @torch.no_grad()

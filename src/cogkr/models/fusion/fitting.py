@@ -16,7 +16,7 @@ from cogkr.core.stage import TrainingSet
 from cogkr.graph.graph import Graph, directed
 from cogkr.models.fusion.mixer import Mixer, Opinions
 
-_SHORTLIST = 64
+SHORTLIST = 64
 _MAX_QUERIES = 40_000
 _BATCH = 512
 _UPDATES = 4  # for each step
@@ -52,12 +52,13 @@ class Fitting(GradientStage):
         super().__init__(model, data, _LEARNING_RATE, trained=mixer)
         self.mixer, self.opinions, self.start = mixer, opinions, Mixer(data.graph.num_relations)
         self.waiting = np.random.default_rng(data.seed).permutation(directed(data.valid))[:_MAX_QUERIES]
-        self.max_steps = -(-len(self.waiting) // batch_size(data.graph)) + _SETTLING_STEPS
+        self.size = batch_size(data.graph, model.dense)
+        self.max_steps = -(-len(self.waiting) // self.size) + _SETTLING_STEPS
         self.lists = _Shortlists(*np.empty((len(_Shortlists._fields), 0)))
         self.asked = 0
 
     def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
-        triples, self.waiting = np.split(self.waiting, [batch_size(self.data.graph)])
+        triples, self.waiting = np.split(self.waiting, [self.size])
         if len(triples):
             self._add(triples[np.argsort(triples[:, 1], kind="stable")])
         loss = 0.0
@@ -71,9 +72,11 @@ class Fitting(GradientStage):
         fused = self.start.combine(opinions)
         rows, places = self.data.known.answers(heads, relations)
         others = self.data.known.edges.target[places]
-        fused[rows[others != answers[rows]], others[others != answers[rows]]] = -np.inf
-        values, best = (part.numpy() for part in torch.from_numpy(fused).topk(min(_SHORTLIST, fused.shape[1])))
-        found, place = (best == answers[:, None]).nonzero()
+        fused[opinions.cells(rows[others != answers[rows]], others[others != answers[rows]])] = -np.inf
+        values, best = (part.numpy() for part in torch.from_numpy(fused).topk(min(SHORTLIST, fused.shape[1])))
+        rows, columns = opinions.cells(np.arange(len(answers)), answers)
+        found, place = (best[rows] == columns[:, None]).nonzero()
+        found = rows[found]
         scores, linked = opinions.scores[:, found[:, None], best[found]], opinions.linked[found[:, None], best[found]]
         new = (
             scores.swapaxes(0, 1),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from cogkr.core.scores import SparseScores
 from cogkr.kernels.jit import kernel
 
 MEMBERS = ("reasoner", "prior", "rules")
@@ -22,6 +23,14 @@ class Opinions(NamedTuple):
     linked: np.ndarray  # bool [batch, entities]: whether a stored fact links the entity to the head already
     traits: np.ndarray  # float32 [batch, traits]: the head's degree, its known answers, and each member's best score
     relations: np.ndarray
+    shortlist: SparseScores | None = None  # if given, a row's columns are the entities listed here, then padding
+
+    def cells(self, rows: np.ndarray, entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (rows, columns) of those of the pairs that have an opinion."""
+        if self.shortlist is None:
+            return rows, entities
+        places = self.shortlist.places(rows, entities)
+        return rows[places >= 0], (places - self.shortlist.offsets[rows])[places >= 0]
 
 
 @kernel

@@ -10,18 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cogkr.graph import Graph
-from cogkr.graph.graph import row_offsets
+from cogkr.graph.graph import row_offsets, sort_with_places
 from cogkr.models.rules.table import MAX_LENGTH
-
-
-class Slots(NamedTuple):
-    """Edges grouped into slots: a slot is one entity's edges of one directed relation."""
-
-    offsets: np.ndarray  # int64 [entities + 1], each entity's slots
-    relation: np.ndarray  # int32 [slots]
-    edges: np.ndarray  # int64 [slots + 1], each slot's edges
-    target: np.ndarray  # int32 [edges]
-    fact: np.ndarray  # int32 [edges]
 
 
 class Holders(NamedTuple):
@@ -43,16 +33,11 @@ class Scratch(NamedTuple):
 
 class Index:
     def __init__(self, graph: Graph) -> None:
-        edges = graph.edges
-        sources = np.repeat(np.arange(graph.num_entities, dtype=np.int32), graph.degree)
-        starts = np.flatnonzero(np.diff(sources, prepend=-1) | np.diff(edges.relation, prepend=-1))
-        relation = edges.relation[starts]
+        self.slots = slots = graph.slots
         self.num_entities = graph.num_entities
-        self.owner = sources[starts]  # of each slot
-        offsets = row_offsets(self.owner, graph.num_entities)
-        self.slots = Slots(offsets, relation, np.append(starts, len(sources)), edges.target, edges.fact)
-        by_relation = np.argsort(relation, kind="stable")
-        self.holders = Holders(row_offsets(relation, 2 * graph.num_relations), self.owner[by_relation])
+        self.owner = np.repeat(np.arange(graph.num_entities, dtype=np.int32), np.diff(slots.offsets))  # of each slot
+        by_relation = sort_with_places(slots.relation.astype(np.int64))
+        self.holders = Holders(row_offsets(slots.relation, 2 * graph.num_relations), self.owner[by_relation])
         self._idle: deque[Scratch] = deque()
 
     @staticmethod

@@ -10,8 +10,9 @@ from __future__ import annotations
 import numpy as np
 from numpy import int64
 
+from cogkr.graph.graph import Slots
 from cogkr.kernels.jit import kernel
-from cogkr.models.rules.index import Holders, Scratch, Slots
+from cogkr.models.rules.index import Holders, Scratch
 from cogkr.models.rules.table import ITSELF, MAX_LENGTH, NONE
 
 NODE, NEXT, STOP, BLOCKER = range(4)  # rows of `Scratch.stack`

@@ -23,6 +23,7 @@ from cogkr.models.rules.table import RuleTable
 
 FLOOR = 1e-4
 """The probability of an entity that no rule predicts."""
+_MOST_FACTS = 10_000_000  # past which merely indexing the rules with constants takes minutes and gigabytes
 
 
 class Rules(Model):
@@ -35,6 +36,7 @@ class Rules(Model):
 
     name = "rules"
     Config = RulesConfig
+    dense = False
     config: RulesConfig
 
     def __init__(self, config: RulesConfig, num_entities: int, num_relations: int) -> None:
@@ -45,7 +47,7 @@ class Rules(Model):
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
         # In a sparse graph few pairs have a short path, and long paths are cheap to follow.
         degree = data.mean_degree
-        return {"max_length": 5 if degree < 8 else 4 if degree < 16 else 3}
+        return {"max_length": 5 if degree < 8 else 4 if degree < 16 else 3, "constants": len(data.graph) <= _MOST_FACTS}
 
     @classmethod
     def from_rules(
