@@ -60,4 +60,7 @@ class Vocabulary:
             composed = name.str.normalize("NFC")
             table = table.with_columns(name=pl.when(composed.is_duplicated()).then(composed).otherwise(name))
         table = table.with_columns(place=(name.rank("dense").fill_null(1) - 1).cast(pl.Int32))
-        return table["name"].drop_nulls().sort().unique(maintain_order=True), table
+        named = table.drop_nulls("name")
+        rows = np.empty(named["place"].to_numpy().max(initial=-1) + 1, np.int64)
+        rows[named["place"].to_numpy()] = np.arange(named.height)
+        return named["name"].gather(rows), table

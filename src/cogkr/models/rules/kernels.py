@@ -166,8 +166,9 @@ def count_closed(
             found, work = walk(slots, scratch, nothing, path, start, int64(NONE), budget)
             slot = _find(relations, offsets[start], offsets[start + 1], int64(rules[rule, 0])) if found else NONE
             if slot != NONE:
+                low, high = int64(edges[slot]), int64(edges[slot + 1])
                 for end in range(found):
-                    counts[rule, 0] += _find(targets, edges[slot], edges[slot + 1], int64(scratch.ends[end])) != NONE
+                    counts[rule, 0] += _find(targets, low, high, int64(scratch.ends[end])) != NONE
             counts[rule, 1] += found
             counts[rule, 2] += 1
             spent += work
@@ -208,7 +209,7 @@ def count_shared(
         for place in range(0 if small else size):
             body = touched[place]
             if body < len(relations):
-                counts[body] += _find(targets, edges[body], edges[body + 1], int64(member)) != NONE
+                counts[body] += _find(targets, int64(edges[body]), int64(edges[body + 1]), int64(member)) != NONE
     return size
 
 
