@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cogkr.graph.graph import among, distinct, row_offsets
+from cogkr.graph.graph import among, distinct, places_in, row_offsets
 
 
 def best(scores: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:
@@ -20,14 +20,6 @@ def best(scores: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:
         kept = values >= np.partition(values, -count)[-count]
         candidates, values = candidates[kept], values[kept]
     return candidates[np.argsort(-values, kind="stable")[:count]]
-
-
-def places_in(listed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Where each of `wanted` stands in the sorted keys `listed`, or -1."""
-    if not len(listed):
-        return np.full(len(wanted), -1)
-    places = listed.searchsorted(wanted)
-    return np.where(listed.take(places, mode="clip") == wanted, places, -1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,9 +83,11 @@ def row_offsets(rows: np.ndarray, count: int) -> np.ndarray:
 
 
 def distinct(keys: np.ndarray) -> np.ndarray:
-    """The non-negative `keys`, sorted and without repeats. Many times faster than the hashing of `np.unique`."""
+    """The `keys`, sorted and without repeats. Many times faster than the hashing of `np.unique`."""
     keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) > 0]
+    first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
+    return keys[first]
 
 
 def sort_with_places(keys: np.ndarray) -> np.ndarray:
@@ -110,6 +112,14 @@ def edge_hashes(sources: np.ndarray, relations: np.ndarray, targets: np.ndarray)
     for salt in (relations.astype(np.uint64), 0):
         keys = (keys ^ keys >> 31) * np.uint64(0x9E3779B97F4A7C15) + salt
     return (keys >> 33).view(np.int64)
+
+
+def places_in(listed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each of `wanted` stands in the sorted keys `listed`, or -1."""
+    if not len(listed):
+        return np.full(len(wanted), -1)
+    places = listed.searchsorted(wanted)
+    return np.where(listed.take(places, mode="clip") == wanted, places, -1)
 
 
 def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
@@ -200,12 +210,8 @@ class Graph:
 
     def find(self, facts: np.ndarray) -> np.ndarray:
         """The id of each stored-direction fact [n, 3], or -1 where the graph lacks it."""
-        if not len(self):
-            return np.full(len(facts), -1)
-        keys = self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2])
-        ids = np.minimum(np.searchsorted(self._fact_keys, keys), len(self) - 1)
-        inside = (facts < (self.num_entities, self.num_relations, self.num_entities)).all(1)
-        return np.where(inside & (self._fact_keys[ids] == keys), ids, -1)
+        ids = places_in(self._fact_keys, self._key(facts[:, 0], 2 * facts[:, 1], facts[:, 2]))
+        return np.where((facts < (self.num_entities, self.num_relations, self.num_entities)).all(1), ids, -1)
 
     def answers(self, heads: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The edges that answer each (head, directed relation): their query rows, and their places in `edges`."""

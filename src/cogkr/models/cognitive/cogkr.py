@@ -27,6 +27,7 @@ _UNREACHED = -70.0
 _LEAST_MASS = 1e-30  # its logarithm is above _UNREACHED
 _GRADIENT_FLOOR = 1e-4  # an edge whose gradient is a smaller part of one query's is passed over
 _MAX_EPOCHS = 30
+_MAX_FLOATS = 240_000_000
 # An answer whose attention has underflowed has a huge gradient, which would undo much of what was learned.
 _LOG_EPSILON, _CLIP = torch.tensor(1e-6).log(), 3.0
 
@@ -80,12 +81,13 @@ class CogKR(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        """A sparse graph needs longer paths, has fewer edges worth keeping, and teaches each embedding little."""
-        return (
-            {"hops": 5, "edges_per_step": 32, "l2": 3e-2, "learning_rate": 2e-3, "weight_decay": 0.05}
-            if data.sparse
-            else {}
-        )
+        """A sparse graph needs longer paths, has fewer edges worth keeping, and teaches each embedding little.
+
+        With millions of entities the embeddings narrow, so that their table stays near a gigabyte.
+        """
+        sparse = {"hops": 5, "edges_per_step": 32, "l2": 3e-2, "learning_rate": 2e-3, "weight_decay": 0.05}
+        embedding = int(np.clip(_MAX_FLOATS // data.graph.num_entities, 4, CogKRConfig.embedding))
+        return {"embedding": embedding} | (sparse if data.sparse else {})
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         self.pagerank.copy_(torch.from_numpy(pagerank(data.graph)))

@@ -48,7 +48,7 @@ class OneShotCogKR(CogKR):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        return {key: value for key, value in super().defaults(data, seconds).items() if key == "l2"}
+        return {key: value for key, value in super().defaults(data, seconds).items() if key in ("embedding", "l2")}
 
     def asked(self, graph: Graph, query: Query, rng: np.random.Generator | None) -> torch.Tensor:
         rows, pairs = example_pairs(graph, query, rng, self.config.examples)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cogkr.core.stage import TrainingSet
-from cogkr.graph.graph import row_offsets, stored
+from cogkr.graph.graph import places_in, row_offsets, stored
 from cogkr.models.rules import kernels
 from cogkr.models.rules.config import RulesConfig
 from cogkr.models.rules.index import Index
@@ -47,8 +47,11 @@ class ConstantMiner:
 
     @cached_property
     def _bodies(self) -> np.ndarray:
-        """The body s(X,d) that each edge satisfies, as `count_shared` numbers them."""
-        return self._slot(self.graph.edges.target, self.graph.edges.relation ^ 1).astype(np.int32)
+        """The body s(X,d) that each edge satisfies, as `count_shared` numbers them: the slot of its inverse edge."""
+        edges, sizes = self.graph.edges, np.diff(self.index.slots.edges)
+        sides, slot_of = 2 * edges.fact + (edges.relation & 1), np.empty(len(edges.fact), np.int32)
+        slot_of[sides] = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        return slot_of[sides ^ 1]
 
     @cached_property
     def _body_sizes(self) -> np.ndarray:
@@ -113,6 +116,5 @@ class ConstantMiner:
         return self.index.owner.astype(np.int64) << 32 | self.index.slots.relation
 
     def _slot(self, entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
-        keys = entities.astype(np.int64) << 32 | relations
-        places = np.minimum(np.searchsorted(self._slot_keys, keys), len(self._slot_keys) - 1)
-        return np.where(self._slot_keys[places] == keys, places, NONE)
+        """Each entity's slot of that relation, or NONE."""
+        return places_in(self._slot_keys, entities.astype(np.int64) << 32 | relations)
