@@ -7,6 +7,7 @@ from cogkr.errors import CogKRError
 
 if TYPE_CHECKING:
     from cogkr.api import Reasoner, demo, load, rules, train
+    from cogkr.core.world import together
     from cogkr.data import Dataset, inspect, read, split
     from cogkr.data import write as convert
     from cogkr.experiments import compare, tune
@@ -28,12 +29,14 @@ __all__ = [
     "rules",
     "serve",
     "split",
+    "together",
     "train",
     "tune",
 ]
 _HOMES = {"methods": "tasks.methods", **dict.fromkeys(("Dataset", "convert", "inspect", "read", "split"), "data")}
 _HOMES |= dict.fromkeys(("compare", "tune"), "experiments")
 _HOMES["serve"] = "web"
+_HOMES["together"] = "core.world"
 
 
 def __getattr__(name: str) -> Any:

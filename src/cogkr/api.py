@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any
 
 from cogkr import data as datasets
+from cogkr.core import world
 from cogkr.core.settings import parse_seconds
 from cogkr.core.trainer import Progress
 from cogkr.data.dataset import Dataset
@@ -33,6 +34,7 @@ from cogkr.tasks import (
     update,
 )
 from cogkr.tasks import demo as archipelago
+from cogkr.tasks.agreement import check_same
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.calibrate import recalibrate
 from cogkr.tasks.checkpoints import check_model_path
@@ -140,6 +142,7 @@ class Reasoner:
         with _LOCK:
             return explain.explain(self._state, (head, relation, tail), bars)
 
+    @world.job()
     def evaluate(
         self,
         data: Any,
@@ -160,6 +163,8 @@ class Reasoner:
         `task` may be "relation", to rank relations, or "triple", to tell true facts from false ones.
         A folder of `.pairs` tasks is scored by mean average precision.
         """
+        options = task, split, direction, raw, listed(by), listed(relations), examples, all_entities
+        check_same(model=self._state, options=options)
         if isinstance(data, str | Path) and task_folders(_path(data)):
             unused = graph is not None or examples is not None or raw or all_entities or set(listed(by)) - {"relation"}
             if unused or task != "entity" or direction not in (None, "tail"):
@@ -167,6 +172,7 @@ class Reasoner:
             with _LOCK:
                 return pairs.evaluate(self._state, _path(data), split, listed(relations))
         dataset, other = _dataset(data), None if graph is None else _dataset(graph)
+        check_same(data=dataset, graph=other)
         with _LOCK:
             if task != "entity":
                 if direction or examples is not None or all_entities:
@@ -183,6 +189,7 @@ class Reasoner:
                 return episodes.evaluate(self._state, dataset, protocol, listed(relations))
             return evaluate.evaluate(self._state, dataset, split, direction or "both", other, raw, by, relations)
 
+    @world.job()
     def complete(
         self,
         k: int = 100,
@@ -203,6 +210,7 @@ class Reasoner:
                 self._state, request, explain, None if journal is None else _path(journal), resume, on_progress
             )
 
+    @world.job()
     def audit(self, k: int = 100, *, relations: Names = (), on_progress: OnCount | None = None) -> Table:
         """The `k` stored facts that look most wrong, each judged with itself hidden."""
         with _LOCK:
@@ -256,6 +264,7 @@ def load(path: PathLike) -> Reasoner:
     return Reasoner(state)
 
 
+@world.job()
 def train(
     data: Any,
     output: PathLike | None = None,

@@ -9,6 +9,7 @@ from typing import Any
 
 from cogkr import data as datasets
 from cogkr.api import OnProgress, _dataset, _path, train
+from cogkr.core import world
 from cogkr.core.settings import parse_seconds
 from cogkr.data.files import PathLike
 from cogkr.models import DEFAULT, method
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 _SECONDS = 60.0  # for each model, when no budget is given
 
 
+@world.alone()
 def compare(
     data: Any,
     models: Names,
@@ -73,6 +75,7 @@ def compare(
     return comparing.compare(list(chosen), measure, keep)
 
 
+@world.alone()
 def tune(
     data: Any,
     output: PathLike | None = None,

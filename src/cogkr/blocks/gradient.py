@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from cogkr.core import world
 from cogkr.core.model import Model
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.kernels.optimizer import adagrad_rows, adam_rows

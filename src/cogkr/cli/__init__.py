@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import sys
+from contextlib import ExitStack
 
 from cogkr.errors import CogKRError
 
@@ -32,6 +33,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command, then exit: 0 on success, 2 on a user's mistake, 130 on Ctrl-C."""
     # By default idle workers spin for milliseconds, which makes training several times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    from cogkr.cli import processes
     from cogkr.cli.app import app
     from cogkr.cli.output import note
 
@@ -40,8 +42,13 @@ def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("cogkr")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
-    try:
-        app(_one_value_each(sys.argv[1:] if arguments is None else arguments), prog_name="cogkr")
-    except (CogKRError, OSError) as error:
-        note(f"error: {error}")
-        raise SystemExit(2) from None
+    words = sys.argv[1:] if arguments is None else arguments
+    with ExitStack() as stack:
+        try:
+            with processes.joined(words, stack):
+                app(_one_value_each(words), prog_name="cogkr")
+        except (CogKRError, OSError) as error:
+            note(f"error: {error}")
+            raise SystemExit(2) from None
+        except KeyboardInterrupt:  # another process was stopped
+            raise SystemExit(130) from None

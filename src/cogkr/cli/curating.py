@@ -16,6 +16,16 @@ Relations = Annotated[list[str] | None, typer.Option(metavar="REL", help="Only t
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write them, in the format that the ending names.")]
 
 
+def _checked(output: Path | None, model: Path) -> Path | None:
+    """The file to write. Of several processes, only the first has one."""
+    from cogkr.core import world
+
+    if not (output and world.first()):
+        return None
+    library.check_output(output, [model])
+    return output
+
+
 def complete(
     model: ModelFile,
     k: Count = 100,
@@ -31,8 +41,7 @@ def complete(
     as_json: Json = False,
 ) -> None:
     """List the likeliest facts that the graph lacks."""
-    if output:
-        library.check_output(output, [model])
+    output = _checked(output, model)
     facts = cogkr.load(model).complete(
         k,
         relations=relation or (),
@@ -51,8 +60,7 @@ def audit(
     model: ModelFile, k: Count = 100, relation: Relations = None, output: Output = None, as_json: Json = False
 ) -> None:
     """List the stored facts that look wrong, worst first."""
-    if output:
-        library.check_output(output, [model])
+    output = _checked(output, model)
     print_rows(
         "facts", cogkr.load(model).audit(k, relations=relation or (), on_progress=Meter().count), output, as_json
     )

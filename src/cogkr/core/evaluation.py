@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from cogkr.core import world
 from cogkr.core.model import Model
 from cogkr.core.ranking import batches, rank_answers
 from cogkr.core.scores import DenseScores

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cogkr.core import world
 from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.scores import Scores

@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from cogkr.core import world
 from cogkr.core.model import Model, under
+from cogkr.core.pace import Pace
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.core.validation import Validator
 from cogkr.errors import CogKRError
@@ -22,12 +24,7 @@ DEFAULT_CAP = 600.0
 """Seconds that training takes at most when it is given no budget."""
 CHECKPOINT_SECONDS = 20.0
 _REPORT_SECONDS = 0.25
-_EVEN_CHECKS = np.linspace(0, 1, 9)[1:-1]
-_PLATEAU_CHECKS = np.geomspace(0.005, 1, 17)[:-1]
-_VALIDATION_SHARE = 0.004  # of a stage's time, for each check
-_SLOW_CHECK = 0.05
 _PATIENCE = 3
-_COOLDOWN = 0.3  # after a plateau, the learning rate winds down over this share of the time already spent
 
 
 @dataclass(frozen=True)
@@ -68,6 +65,8 @@ class Trainer:
 
     `seconds` bounds the run and `steps` each stage. With `steps` alone the result does not depend on the clock. With
     neither, each stage stops on a plateau, within `DEFAULT_CAP` in all. Ctrl-C takes a checkpoint, then raises.
+
+    In a job of several processes each runs a trainer, and all go by the first one's clock.
     """
 
     def __init__(
@@ -82,8 +81,9 @@ class Trainer:
         self.model, self.data, self.steps = model, data, steps
         self.on_progress, self.on_checkpoint = on_progress, on_checkpoint
         self.until_plateau = seconds is None and steps is None
-        self.started = time.monotonic()
-        self.deadline = self.started + (DEFAULT_CAP if self.until_plateau else math.inf if seconds is None else seconds)
+        self.started = _now()
+        seconds = world.agreed(DEFAULT_CAP if self.until_plateau else math.inf if seconds is None else seconds)
+        self.deadline = self.started + seconds
         self.next_checkpoint = self.started + CHECKPOINT_SECONDS
         self.rng = np.random.default_rng(data.seed)
         self.records: list[StageRecord] = []
@@ -95,6 +95,7 @@ class Trainer:
             self.model.restore(resume.weights)
             self.records = [StageRecord(**record) for record in resume.state["records"]]
             self.rng.bit_generator.state = resume.state["rng"]
+        _follow_first(self.model)
         stages = self.model.stages(self.data)
         self.shares = np.array([stage.share for stage in stages]) / sum(stage.share for stage in stages)
         del stages[: max(len(self.records) - 1, 0)]
@@ -112,18 +113,12 @@ class Trainer:
 
     def _run_stage(self, stage: Stage, validator: Validator, warm: bool) -> None:
         record = self.records[-1]
-        begun = now = reported = time.monotonic()
+        begun = reported = _now()
         earlier = record.seconds
-        # Progress runs linearly in time from (start, floor) to (end, 1), unless the steps run out sooner.
-        start, floor, end = now, record.progress, math.inf
-        span, cooling = self._span(), False
+        pace = Pace(record.progress, self._span(begun), self.until_plateau)
         limit = min(self.steps or math.inf, stage.max_steps or math.inf)
         validated = stage.validated and len(self.data.valid) > 0
-        schedule = _PLATEAU_CHECKS if self.until_plateau else _EVEN_CHECKS
-        checks = [mark for mark in schedule if mark > floor and validated]
-        mrr, loss, check_seconds = None, 0.0, 0.0
-        if warm and validated:
-            mrr = validator.check(span * _VALIDATION_SHARE)
+        mrr, loss = validator.check(pace.allowance) if warm and validated else None, 0.0
 
         while record.progress < 1:
             step_loss, queries = stage.step(self.rng, record.progress)
@@ -132,52 +127,48 @@ class Trainer:
             loss += (step_loss - loss) * (0.02 if loss else 1)
             record.steps += 1
             record.queries += queries
-            now = time.monotonic()
+            # What a stage draws for its own part of a batch may leave the processes' generators apart.
+            now, self.rng.bit_generator.state = world.agreed((time.monotonic(), self.rng.bit_generator.state))
             record.seconds = earlier + now - begun
-            if end == math.inf:  # the first step may compile kernels, and all stages share that cost
-                start, span = now, self._span()
-                end = start + span
-            timed = (
-                floor + (1 - floor) * (now - start) / (end - check_seconds - start) if now < end - check_seconds else 1
-            )
-            record.progress = float(min(1, max(record.progress, timed, record.steps / limit)))
+            if not pace.running:  # the first step may compile kernels, and all stages share that cost
+                pace.run(now, self._span(now))
+            record.progress = float(min(1, max(record.progress, pace.progress(now), record.steps / limit)))
 
-            if (checks and record.progress >= checks[0]) or (validated and record.progress == 1):
-                checks = [mark for mark in checks if mark > record.progress]
-                mrr = validator.check(span * _VALIDATION_SHARE)
+            if validated and pace.due(record.progress):
+                mrr = validator.check(pace.allowance)
                 record.curve.append([record.seconds, record.steps, mrr])
-                check_seconds = time.monotonic() - now
-                if check_seconds > _SLOW_CHECK * span:  # a model that is slow to score is checked less often
-                    checks = checks[-1:]
+                pace.checked(record.progress, _now() - now)
                 if self.until_plateau and validator.stale >= _PATIENCE and record.progress < 1:
-                    start, floor, checks, cooling = time.monotonic(), record.progress, [], True
-                    end = min(end, start + check_seconds + _COOLDOWN * record.seconds)
+                    pace.cool(_now(), record.progress, record.seconds)
             if self.on_progress and (now - reported > _REPORT_SECONDS or record.progress == 1):
                 reported = now
-                self.on_progress(self._progress(loss, mrr))
-            if self.on_checkpoint and (self.interrupted or now > self.next_checkpoint):
+                self.on_progress(self._progress(now, loss, mrr))
+            stopping = any(world.gathered(self.interrupted))
+            if self.on_checkpoint and (stopping or now > self.next_checkpoint):
+                began = time.monotonic()
                 self.on_checkpoint(self._checkpoint(stage, validator))
-                self.next_checkpoint = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - now))
-            if self.interrupted:
+                self.next_checkpoint = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - began))
+                stopping |= self.interrupted
+            if stopping:
                 raise KeyboardInterrupt
 
         if validator.best_state:
             stage.model.restore(validator.best_state)
         if (mrr := stage.finish()) is not None:
             record.curve.append([record.seconds, record.steps, mrr])
-        cut_short = not cooling and record.steps != stage.max_steps
+        _follow_first(stage.model)
+        cut_short = not pace.cooling and record.steps != stage.max_steps
         record.still_improving = bool(validated and cut_short and validator.stale < 2)
 
-    def _span(self) -> float:
+    def _span(self, now: float) -> float:
         """The current stage's part of the time that is left."""
         index = len(self.records) - 1
         remaining = self.shares[index] * max(1 - self.records[-1].progress, 1e-3)
-        return float((self.deadline - time.monotonic()) * remaining / (remaining + self.shares[index + 1 :].sum()))
+        return float((self.deadline - now) * remaining / (remaining + self.shares[index + 1 :].sum()))
 
-    def _progress(self, loss: float, mrr: float | None) -> Progress:
+    def _progress(self, now: float, loss: float, mrr: float | None) -> Progress:
         record, index = self.records[-1], len(self.records) - 1
         fraction = float(self.shares[:index].sum() + self.shares[index] * record.progress)
-        now = time.monotonic()
         left = min(max(self.deadline - now, 0), (now - self.started) * (1 - fraction) / max(fraction, 1e-9))
         return Progress(record.name, fraction, left, record.steps, loss, record.queries / record.seconds, mrr)
 
@@ -212,6 +203,18 @@ class Trainer:
             yield
         finally:
             signal.signal(signal.SIGINT, previous)
+
+
+def _now() -> float:
+    return world.agreed(time.monotonic())
+
+
+def _follow_first(model: Model) -> None:
+    """Work that every process does alike may still differ: by rounding on unlike machines, or in batch statistics."""
+    if world.size() > 1:
+        arrays = world.handed_out(model.arrays() if world.first() else {})
+        if not world.first():
+            model.restore(arrays)
 
 
 def _restore(stage: Stage, validator: Validator, checkpoint: Checkpoint) -> None:

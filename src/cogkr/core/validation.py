@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from cogkr.core import world
 from cogkr.core.model import Model
 from cogkr.core.ranking import rank_triples
 from cogkr.core.stage import TrainingSet
@@ -45,13 +46,17 @@ class Validator:
         return float(current.mean())
 
     def _ranks(self, triples: np.ndarray) -> np.ndarray:
-        return rank_triples(self.model, self.data.graph, triples, self.data.known)
+        own = triples[world.part(len(triples))]  # by rows, as a check may be a single batch
+        with world.alone():
+            ranks = rank_triples(self.model, self.data.graph, own, self.data.known)
+        return world.joined(ranks)[0]
 
     def _first_ranks(self, allowance: float) -> np.ndarray:
         ranks = self._ranks(self.triples[:_FEWEST])  # off the clock, as it may compile kernels
         start = time.monotonic()
         while len(ranks) < len(self.triples):
-            if time.monotonic() - start > (allowance if len(ranks) >= _CHUNK else max(_STRETCH * allowance, 0.5)):
+            spent = world.agreed(time.monotonic() - start)
+            if spent > (allowance if len(ranks) >= _CHUNK else max(_STRETCH * allowance, 0.5)):
                 break
             ranks = np.append(ranks, self._ranks(self.triples[len(ranks) :][: min(len(ranks), _CHUNK)]))
         return ranks

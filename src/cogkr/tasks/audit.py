@@ -7,16 +7,19 @@ from itertools import count
 
 import numpy as np
 
+from cogkr.core import world
 from cogkr.core.calibration import DEFAULT_WEIGHTS
 from cogkr.core.features import COUNT, RISING, Contest, Habits, contests, relation_counts
 from cogkr.core.logistic import fit_logistic, logistic
 from cogkr.graph.graph import directed, row_offsets
+from cogkr.tasks.agreement import check_same
 from cogkr.tasks.names import fact_ids, fact_labels
 from cogkr.tasks.results import Table, check_count
 from cogkr.tasks.trained import Trained
 
 _SAMPLE = 6000
 _CHUNK = 2048
+_TURNS = 4  # chunks that each of several processes judges before they compare notes
 _USES = np.log1p([0, 1, 4, 16, 64, np.inf])  # how often the answer fills this role elsewhere counts in these bands
 _REPLACING = 0.75
 _UNUSUAL = 0.05
@@ -85,6 +88,7 @@ def audit(trained: Trained, k: int, relations: list[str], on_progress: Callable[
 
     It sees how often each end fills its role elsewhere, so it does not take a rare fact for a wrong one.
     """
+    check_same(model=trained, options=(k, relations))
     check_count(k)
     catalog, graph, rng = trained.catalog, trained.graph, np.random.default_rng(0)
     wanted = [catalog.relation(name) for name in relations]
@@ -99,8 +103,12 @@ def audit(trained: Trained, k: int, relations: list[str], on_progress: Callable[
     total = len(facts) + len(false)
 
     def judged(chosen: np.ndarray, hidden: np.ndarray, done: int) -> Iterator[np.ndarray]:
-        for start in range(0, len(chosen), _CHUNK):
-            yield judge.features(chosen[start : start + _CHUNK], hidden[start : start + _CHUNK])
+        def chunk(start: int) -> np.ndarray:
+            return judge.features(chosen[start : start + _CHUNK], hidden[start : start + _CHUNK])
+
+        starts = range(0, len(chosen), _CHUNK)
+        for start, features in zip(starts, world.mapped(chunk, starts, _TURNS), strict=True):
+            yield features
             if on_progress:
                 on_progress(2 * (done + min(start + _CHUNK, len(chosen))), 2 * total)
 

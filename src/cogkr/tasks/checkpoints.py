@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import logging
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from cogkr.core import modelfile
+import numpy as np
+
+from cogkr.core import modelfile, world
 from cogkr.core.trainer import Checkpoint
 from cogkr.data import files
 from cogkr.errors import CogKRError
@@ -21,6 +24,17 @@ def check_model_path(path: Path) -> None:
         raise CogKRError(f"{path} exists and is not a cogkr model; choose another name, or delete it first")
 
 
+def handed_run(destination: Destination | None) -> tuple[Trained | None, Checkpoint | None]:
+    """The run to resume, which the first process found. The others get a copy, as they may not see its file."""
+    if destination:
+        if world.size() > 1:
+            world.handed_out({"file": np.fromfile(destination.latest, np.uint8)})
+        return destination.earlier, destination.checkpoint
+    with TemporaryDirectory() as folder:
+        (copy := Path(folder, "checkpoint.cogkr")).write_bytes(world.handed_out({})["file"].data)
+        return load(copy)
+
+
 class Destination:
     """Checkpoints go to the output itself while it is free, and beside it when it holds an earlier model."""
 
@@ -29,7 +43,7 @@ class Destination:
         self.output = output
         self.beside = output.with_name(f"{output.name}.checkpoint")
         check_model_path(self.beside)
-        latest = self.beside if self.beside.exists() else output
+        self.latest = latest = self.beside if self.beside.exists() else output
         if resume and not latest.exists():
             raise CogKRError(f"there is nothing to resume at {output}; leave out --resume to start")
         self.earlier: Trained | None = None

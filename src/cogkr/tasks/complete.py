@@ -13,11 +13,13 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from cogkr.core import world
 from cogkr.core.features import scored
 from cogkr.data import files
 from cogkr.data.twins import twin_relations
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
+from cogkr.tasks.agreement import check_same
 from cogkr.tasks.consistency import consistent, pool_size
 from cogkr.tasks.explain import reasons
 from cogkr.tasks.names import fact_ids, fact_labels
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 JOURNAL_SECONDS = 10.0
 _ANSWERS = 50  # for each question
 _CHUNK = 1024
+_TURNS = 4  # chunks that each of several processes answers before they compare notes
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class _Found(NamedTuple):
     facts: np.ndarray
     probabilities: np.ndarray
 
+    def least(self, k: int) -> float:
+        """The probability that a fact needs to be among the best `k`. It never falls."""
+        return self.probabilities[-1] if len(self.facts) == k else 0
+
 
 def complete(
     trained: Trained,
@@ -58,6 +65,7 @@ def complete(
     on_progress: Callable[[int, int], None] | None,
 ) -> Table:
     """Neither the questions nor their answers depend on `k`, so a shorter list is the start of a longer one."""
+    check_same(model=trained, options=(request, explain))
     check_count(request.k)
     graph, catalog = trained.graph, trained.catalog
     questions = int(np.clip(len(graph) // 2, 20_000, 1_000_000)) if request.questions is None else request.questions
@@ -68,13 +76,19 @@ def complete(
     relations = np.unique([catalog.relation(name) for name in request.relations] or range(graph.num_relations))
     slots = plausible_slots(graph, trained.calibration.habits, relations, questions)
     job = hashlib.sha256(repr(request).encode() + graph.facts.tobytes() + trained.calibration.weights.tobytes())
-    found = _resumed(journal, job.hexdigest()) if resume else _Found(0, np.empty((0, 3), np.int64), np.empty(0))
+    found = _Found(0, np.empty((0, 3), np.int64), np.empty(0))
+    journal = journal if world.first() else None
+    if resume and world.first():
+        found = _resumed(journal, job.hexdigest())
     if journal:
         _check_journal(journal)
-    due = time.monotonic() + JOURNAL_SECONDS
+    done, (facts, probabilities) = world.agreed(found.done), world.joined(found.facts, found.probabilities)
+    found, due = _Found(done, facts, probabilities), time.monotonic() + JOURNAL_SECONDS
+    chunks = [slots[start : start + _CHUNK] for start in range(found.done, len(slots), _CHUNK)]
     try:
-        while found.done < len(slots):
-            found = _advance(trained, request, slots[found.done : found.done + _CHUNK], found)
+        answered = world.mapped(lambda chunk: _answers(trained, chunk, found.least(request.k)), chunks, _TURNS)
+        for chunk, answers in zip(chunks, answered, strict=True):
+            found = _advance(graph, request, found, len(chunk), answers)
             if on_progress:
                 on_progress(found.done, len(slots))
             if journal and time.monotonic() > due:
@@ -100,21 +114,25 @@ def complete(
     return Table(["fact", "labels", "probability"] + ["explanation"] * explain, rows)
 
 
-def _advance(trained: Trained, request: Request, slots: np.ndarray, found: _Found) -> _Found:
-    calibration, graph = trained.calibration, trained.graph
-    least = found.probabilities[-1] if len(found.facts) == request.k else 0
-    facts, probabilities = [found.facts], [found.probabilities]
+def _answers(trained: Trained, slots: np.ndarray, least: float) -> np.ndarray:
+    """Rows of (head, relation, tail, probability)."""
+    calibration, graph, rows = trained.calibration, trained.graph, []
     for contest in scored(trained.model, graph, calibration.habits, np.column_stack([slots, np.full(len(slots), -1)])):
         tails = contest.leaders(_ANSWERS)
         values = calibration.of_tails(contest, tails)
-        tails = tails[values >= least]
-        facts.append(np.column_stack(np.broadcast_arrays(contest.head, contest.relation, tails)))
-        probabilities.append(values[values >= least])
-    every, values = np.concatenate(facts), np.concatenate(probabilities)
+        kept = values >= least
+        rows.append(np.column_stack(np.broadcast_arrays(contest.head, contest.relation, tails[kept], values[kept])))
+    return np.concatenate(rows)
+
+
+def _advance(graph: Graph, request: Request, found: _Found, asked: int, answers: np.ndarray) -> _Found:
+    answers = answers[answers[:, 3] >= found.least(request.k)]  # another process may have gone by an earlier bar
+    every = np.concatenate([found.facts, answers[:, :3].astype(np.int64)])
+    values = np.concatenate([found.probabilities, answers[:, 3]])
     order = np.lexsort((*every.T[::-1], -values))
     if not request.mirrors:
         order = order[_news(graph, every[order])]
-    return _Found(found.done + len(slots), every[order[: request.k]], values[order[: request.k]])
+    return _Found(found.done + asked, every[order[: request.k]], values[order[: request.k]])
 
 
 def _news(graph: Graph, facts: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
 from cogkr.graph.graph import Graph, directed
 from cogkr.tasks import text
+from cogkr.tasks.agreement import check_same
 from cogkr.tasks.results import Record, Table
 from cogkr.tasks.trained import Trained
 
@@ -70,6 +71,7 @@ def evaluate(trained: Trained, path: Path, split: str, relations: list[str]) -> 
             raise CogKRError(f"{path} has no pairs of the relation {name!r}")
     wanted = set(map(trained.catalog.relation, relations)) or set(tasks)
     catalog, rows = _indexed(trained.catalog, {kind: pairs for kind, pairs in tasks.items() if kind in wanted})
+    check_same(pairs=rows)
     learned = trained.has_learned(rows[:, :3])
     rows = rows[~learned]
     asked = rows[:, 1] << 32 | rows[:, 0]

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from cogkr.core import world
 from cogkr.core.calibration import Calibration
 from cogkr.core.model import Model, build
 from cogkr.core.settings import parse_settings
@@ -20,8 +21,9 @@ from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
 from cogkr.models import DEFAULT, method
 from cogkr.tasks import text
+from cogkr.tasks.agreement import check_same
 from cogkr.tasks.calibrate import calibrate
-from cogkr.tasks.checkpoints import Destination
+from cogkr.tasks.checkpoints import Destination, handed_run
 from cogkr.tasks.holdout import Holdout, hold_out
 from cogkr.tasks.trained import Trained
 
@@ -61,9 +63,9 @@ class Run:
         if resume and (output is None or request.rules):
             raise CogKRError("--resume needs the output of an earlier run, and does not go with --rules")
         self.request, self.started = request, started
-        self.destination = Destination(output, resume) if output else None
-        self.earlier = self.destination.earlier if self.destination else None
-        self.checkpoint = self.destination.checkpoint if self.destination else None
+        check_same(options=(replace(request, rules=None), bool(request.rules), resume))
+        self.destination = Destination(output, resume) if output and world.first() else None
+        self.earlier, self.checkpoint = handed_run(self.destination) if resume else (None, None)
         usual = self.earlier.model.name if self.earlier else "rules" if request.rules else DEFAULT
         self.kind = method(request.model or usual)
         if request.rules and self.kind.name != "rules":
@@ -95,6 +97,7 @@ class Run:
 
     def train(self, data: Dataset, on_progress: Callable[[Progress], None] | None = None) -> Trained:
         request, seed = self.request, self.request.seed or 0
+        check_same(data=data)
         targets = tuple(sorted({data.catalog.relation(name) for name in request.targets}))
         holdout = hold_out(data, targets, seed, self.kind.by_example)
         training = holdout.training
@@ -173,7 +176,14 @@ class Run:
         # With --steps alone the result must not depend on the clock.
         budget = self.request.seconds or (math.inf if self.request.steps else DEFAULT_CAP)
         seconds = budget * _CALIBRATION_SHARE
-        return calibrate(trained, training.graph, training.valid, data, self.request.use_false_facts, seconds)
+        if world.first():  # one generator runs through the whole fit, so it cannot be shared out
+            with world.alone():
+                trained = calibrate(
+                    trained, training.graph, training.valid, data, self.request.use_false_facts, seconds
+                )
+        own = trained.calibration
+        fit = world.handed_out({"weights": own.weights, "biases": own.biases, "curve": own.curve})
+        return replace(trained, calibration=Calibration(own.habits, **fit, summary=world.agreed(own.summary)))
 
 
 def _plan(trained: Trained, request: Request) -> str:
@@ -181,6 +191,7 @@ def _plan(trained: Trained, request: Request) -> str:
     limits = [text.duration(request.seconds)] if request.seconds else []
     limits += [f"{request.steps:,} steps a stage"] if request.steps else []
     until = f"for {' or '.join(limits)}" if limits else f"until a plateau, for at most {text.duration(DEFAULT_CAP)}"
+    until += f", in {world.size()} processes," * (world.size() > 1)
     work = f"Applying the rules of {request.rules} to" if request.rules else f"Training {trained.model.name} {until} on"
     return (
         f"{work} {len(trained.learned):,} facts ({trained.graph.num_entities:,} entities, "

@@ -1,0 +1,41 @@
+"""Adds up the gradients of processes that each took a part of one batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cogkr.core import world
+
+Rows = tuple[np.ndarray, Tensor]
+"""Ids, which may repeat, and a gradient for each."""
+
+_WORTH_MERGING = 0.8  # where more of the ids are distinct, sending the repeats costs less than adding them up
+
+
+def pool(loss: Tensor, dense: Sequence[Tensor], tables: Sequence[Rows]) -> tuple[Tensor, list[Rows]]:
+    """The summed loss, and all processes' rows of each table. Each of `dense` is left with the sum as its `grad`."""
+    # A weight that no process used must stay without a gradient, or Adam would move it.
+    used = loss.new_tensor([weight.grad is not None for weight in dense])
+    grads = (torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in dense)
+    total = torch.cat([loss.detach().float().view(1), used.float(), *(grad.flatten() for grad in grads)])
+    tables = [_merged(*rows) for rows in tables]
+    # The ids of all tables travel as one, each marked with its table: an exchange costs more than its bytes.
+    marked = [torch.from_numpy(np.concatenate([n << 32 | ids for n, (ids, _) in enumerate(tables)]))] if tables else []
+    joined = world.pooled(total, [rows for _, rows in tables] + marked)
+    loss, used, *sums = total.split([1, len(dense), *(weight.numel() for weight in dense)])
+    for weight, users, grad in zip(dense, used.tolist(), sums, strict=True):
+        weight.grad = grad.view_as(weight) if users else None
+    ids = joined.pop().numpy() if tables else np.empty(0, np.int64)
+    return loss, [(ids[ids >> 32 == n] & 0xFFFFFFFF, rows) for n, rows in enumerate(joined)]
+
+
+def _merged(ids: np.ndarray, grads: Tensor) -> Rows:
+    distinct, places = np.unique(ids, return_inverse=True)
+    if len(distinct) > _WORTH_MERGING * len(ids):
+        return ids, grads
+    sums = grads.new_zeros(len(distinct), grads.shape[1])
+    return distinct, sums.index_add_(0, torch.from_numpy(places).to(grads.device), grads)

@@ -1,0 +1,146 @@
+"""How several processes talk, so that one that fails or is stopped never leaves the others waiting.
+
+Every exchange starts with a `meet`, in which each process sends all others a slot of one fixed size. A process that
+leaves a `scope` meets once more, and says why. That meeting pairs with whichever exchange the others come to next.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import torch
+from torch import distributed
+
+from cogkr.errors import CogKRError
+
+_HEAD = struct.Struct("<qq")  # the depth of the scope that the sender leaves or 0, and the length of its message
+_ROOM = 496  # a longer message follows the meeting
+_LOST = "lost contact with another process; `train` and `complete` go on from their last record with --resume"
+
+
+class Group:
+    """All the processes of torch's default group, on connections of their own. Nothing received is unpickled."""
+
+    def __init__(self) -> None:
+        self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
+        self._depth = self._busy = self._broken_depth = 0
+        self._broken: BaseException | None = None  # what ended the scopes from `_broken_depth` inwards
+        self._interrupted = False
+        self._gloo = self._cuda = distributed.new_group(backend="gloo")
+        # NCCL needs a GPU for each process. Gloo carries CUDA tensors too, through the host.
+        gpus = torch.cuda.device_count() if distributed.is_nccl_available() else 0
+        if all(self.meet(b"gpu" * (gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", self.size))))):
+            self._cuda = distributed.new_group(backend="cpu:gloo,cuda:nccl")
+
+    def close(self) -> None:
+        for handle in {self._gloo, self._cuda}:
+            distributed.destroy_process_group(handle)
+
+    def interrupt(self, *_: object) -> None:
+        """A signal handler. Half an exchange would put the processes out of step, so it waits for the end of one."""
+        if not self._busy:
+            raise KeyboardInterrupt
+        self._interrupted = True
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """If the block raises in any process, it raises in all."""
+        self._depth += 1
+        try:
+            yield
+        except BaseException as error:
+            reason = _reason(error, self.rank)
+            with suppress(*(CogKRError, KeyboardInterrupt) if reason else ()):  # its own error says more
+                self.meet(reason, leaving=True)
+            raise
+        else:
+            self.meet(b"", leaving=True)
+        finally:
+            if self._depth == self._broken_depth:
+                self._broken = None
+            self._depth -= 1
+
+    def meet(self, message: bytes, leaving: bool = False) -> list[bytes]:
+        """Each process's message, in order of rank."""
+        with self._exchanging():
+            slot = (_HEAD.pack(self._depth * leaving, len(message)) + message[:_ROOM]).ljust(_HEAD.size + _ROOM)
+            slots = torch.empty(self.size, len(slot), dtype=torch.uint8)
+            distributed.all_to_all_single(slots, _tensor(slot * self.size).view_as(slots), group=self._gloo)
+            depths, lengths = zip(*map(_HEAD.unpack_from, slots.numpy()), strict=True)
+            rest, works = self._spread(_tensor(message[_ROOM:]), [max(length - _ROOM, 0) for length in lengths])
+            _wait(works)
+            starts, ends = slots[:, _HEAD.size :].numpy(), np.cumsum([max(length - _ROOM, 0) for length in lengths])
+            tails = np.split(rest.numpy(), ends[:-1])
+            messages = [b"".join((a[:length], b)) for a, b, length in zip(starts, tails, lengths, strict=True)]
+            reasons = [message for message, depth in zip(messages, depths, strict=True) if depth and message]
+            if reasons or len(set(depths)) > 1:
+                text = json.loads(reasons[0]) if reasons else "the processes did not all make the same calls"
+                self._broken = CogKRError(text) if text else KeyboardInterrupt()
+                self._broken_depth = min(filter(None, depths))
+                raise self._broken
+        return messages
+
+    def pool(self, total: torch.Tensor, parts: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """Sum `total` over the processes in place, and join each of `parts` with the others' along its first axis."""
+        with self._exchanging():
+            counts = np.array([json.loads(said) for said in self.meet(json.dumps([*map(len, parts)]).encode())])
+            works = [distributed.all_reduce(total, group=self._carrier(total), async_op=True)] if len(total) else []
+            joined = [self._spread(part, column.tolist()) for part, column in zip(parts, counts.T, strict=True)]
+            _wait(works + [work for _, started in joined for work in started])
+        return [whole for whole, _ in joined]
+
+    def _spread(self, own: torch.Tensor, counts: list[int]) -> tuple[torch.Tensor, list[distributed.Work]]:
+        """An all-gather of uneven parts with no padding: each process broadcasts its stretch of the result."""
+        whole = own.new_empty(sum(counts), *own.shape[1:])
+        stretches = whole.split(counts)
+        stretches[self.rank].copy_(own)
+        senders = [rank for rank, count in enumerate(counts) if count]
+        return whole, [distributed.broadcast(stretches[rank], rank, self._carrier(own), True) for rank in senders]
+
+    def _carrier(self, tensor: torch.Tensor) -> distributed.ProcessGroup:
+        return self._cuda if tensor.is_cuda else self._gloo
+
+    @contextmanager
+    def _exchanging(self) -> Iterator[None]:
+        if self._broken:
+            raise self._broken
+        self._busy += 1
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            self._broken, self._broken_depth = CogKRError(_LOST), 0
+            raise self._broken from error
+        finally:
+            self._busy -= 1
+            if interrupted := self._interrupted and not self._busy:
+                self._interrupted = False
+        if interrupted:
+            raise KeyboardInterrupt
+
+
+def _tensor(data: bytes) -> torch.Tensor:
+    return torch.from_numpy(np.frombuffer(bytearray(data), np.uint8))
+
+
+def _wait(works: list[distributed.Work]) -> None:
+    for work in works:
+        work.wait()
+
+
+def _reason(error: BaseException, rank: int) -> bytes:
+    """What to tell the others, as JSON: the error, or null for an interruption. Nothing, for a clean exit."""
+    status = error.code if isinstance(error, SystemExit) else 1
+    if not status:
+        return b""
+    if isinstance(error, KeyboardInterrupt) or status == 130:
+        return b"null"
+    text = str(error) if isinstance(error, CogKRError | OSError) else repr(error)
+    return json.dumps(f"process {rank} on {socket.gethostname()}: {text}").encode()
