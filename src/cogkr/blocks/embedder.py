@@ -228,6 +228,7 @@ class Contrasting(GradientStage):
     """Sets each fact of a batch against the rivals that the batch shares."""
 
     name = "embedding"
+    summed = True
     model: Embedder
 
     def __init__(self, model: Embedder, data: TrainingSet) -> None:
@@ -261,6 +262,7 @@ class Contrasting(GradientStage):
     def loss(self, rng: np.random.Generator) -> tuple[Tensor, int]:
         """Summed over the batch."""
         triples, config = self.batch(rng), self.model.config
+        triples = triples[self.own_part(len(triples))]
         rivals = Rivals.drawn(rng, self.data.graph, config.negatives, config.sampler)
         with torch.random.fork_rng(devices=[]), torch.autocast("cpu", enabled=self.dtype == torch.bfloat16):
             torch.default_generator.manual_seed(int(rng.integers(2**63)))  # for dropout

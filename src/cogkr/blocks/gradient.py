@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from cogkr.blocks.pooling import Rows, pool
 from cogkr.core import world
 from cogkr.core.model import Model
 from cogkr.core.stage import Stage, TrainingSet
@@ -84,7 +85,12 @@ class GradientStage(Stage):
     A batch's gradient is scaled down until its norm over those other weights is within `clip`.
     `trained` is the part of the model to update, if not all of it. With `adagrad`, that optimiser takes Adam's place,
     with no penalties, at a rate that falls over the second half.
+
+    Several processes all draw the same batch. A loss that keeps only its `own_part` has its gradients pooled.
     """
+
+    summed = False
+    """Whether the loss is a sum over its rows, and not their mean."""
 
     def __init__(
         self,
@@ -106,14 +112,33 @@ class GradientStage(Stage):
         kept = () if adagrad else (2,)
         self.moments = {key: np.zeros((*kept, *value.shape), np.float32) for key, value in self.parameters.items()}
         self.updates = 0
+        self._parts = 1, 1  # the rows of the batch that this process took, and all its rows
 
     @abstractmethod
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         """The loss of one random batch, and how many queries it held."""
 
-    def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
+    def own_part(self, count: int) -> slice:
+        """The rows of a batch that this process works on: all of them, if there are too few to go round."""
+        part = world.part(count) if count >= world.size() else slice(0, count)
+        self._parts = part.stop - part.start, count
+        return part
+
+    def _gradients(self, rng: np.random.Generator) -> tuple[torch.Tensor, int, dict[str, Rows]]:
+        """Of a whole batch: its loss, its queries and each embedding's rows. Other weights have their `grad`."""
         loss, queries = self.loss(rng)
+        own, whole = self._parts
+        if own < whole and not self.summed:
+            loss = loss * (own / whole)
         loss.backward()
+        tables = {key: part.take_gradient() for key, part in self.embeddings.items() if key in self.parameters}
+        if own < whole:
+            dense = [parameter for key, parameter in self.parameters.items() if key not in tables]
+            loss, tables = pool(loss, dense, tables)
+        return loss, queries * whole // own, tables
+
+    def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
+        loss, queries, tables = self._gradients(rng)
         self.updates += 1
         rate = self.learning_rate * min(1 - progress, self.updates / _WARMUP_STEPS)
         unbiased = rate * math.sqrt(1 - _BETAS[1] ** self.updates) / (1 - _BETAS[0] ** self.updates)
@@ -121,8 +146,8 @@ class GradientStage(Stage):
         scale = self.clip / max(torch.nn.utils.get_total_norm(dense).item(), self.clip) if self.clip else 1
         for key, parameter in self.parameters.items():
             weights = parameter.detach().numpy().reshape(-1, parameter.shape[-1])
-            if key in self.embeddings:
-                ids, grad = self.embeddings[key].take_gradient()
+            if key in tables:
+                ids, grad = tables[key]
             elif parameter.grad is None:
                 continue
             else:

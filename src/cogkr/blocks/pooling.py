@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -16,21 +16,21 @@ Rows = tuple[np.ndarray, Tensor]
 _WORTH_MERGING = 0.8  # where more of the ids are distinct, sending the repeats costs less than adding them up
 
 
-def pool(loss: Tensor, dense: Sequence[Tensor], tables: Sequence[Rows]) -> tuple[Tensor, list[Rows]]:
+def pool(loss: Tensor, dense: Sequence[Tensor], tables: Mapping[str, Rows]) -> tuple[Tensor, dict[str, Rows]]:
     """The summed loss, and all processes' rows of each table. Each of `dense` is left with the sum as its `grad`."""
     # A weight that no process used must stay without a gradient, or Adam would move it.
     used = loss.new_tensor([weight.grad is not None for weight in dense])
     grads = (torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in dense)
     total = torch.cat([loss.detach().float().view(1), used.float(), *(grad.flatten() for grad in grads)])
-    tables = [_merged(*rows) for rows in tables]
+    merged = [_merged(*rows) for rows in tables.values()]
     # The ids of all tables travel as one, each marked with its table: an exchange costs more than its bytes.
-    marked = [torch.from_numpy(np.concatenate([n << 32 | ids for n, (ids, _) in enumerate(tables)]))] if tables else []
-    joined = world.pooled(total, [rows for _, rows in tables] + marked)
+    marked = np.concatenate([np.empty(0, np.int64), *(n << 32 | ids for n, (ids, _) in enumerate(merged))])
+    everyone, *joined = world.pooled(total, [torch.from_numpy(marked), *(rows for _, rows in merged)])
     loss, used, *sums = total.split([1, len(dense), *(weight.numel() for weight in dense)])
     for weight, users, grad in zip(dense, used.tolist(), sums, strict=True):
         weight.grad = grad.view_as(weight) if users else None
-    ids = joined.pop().numpy() if tables else np.empty(0, np.int64)
-    return loss, [(ids[ids >> 32 == n] & 0xFFFFFFFF, rows) for n, rows in enumerate(joined)]
+    ids = everyone.numpy()
+    return loss, {key: (ids[ids >> 32 == n] & 0xFFFFFFFF, joined[n]) for n, key in enumerate(tables)}
 
 
 def _merged(ids: np.ndarray, grads: Tensor) -> Rows:

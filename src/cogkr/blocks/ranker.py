@@ -176,6 +176,7 @@ class Classifying(GradientStage):
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         config, graph = self.model.config, self.data.graph
         triples = self.data.sample(rng, config.batch_size)
+        triples = triples[self.own_part(len(triples))]
         query = self.data.query(triples, graph)
         found = self.model.candidates(graph, query)
         right = found.ends == triples[found.rows, 2]

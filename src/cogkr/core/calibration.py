@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from cogkr.core.features import COUNT, RISING, Contest, Habits, contests
+from cogkr.core import world
+from cogkr.core.features import COUNT, RISING, Contest, Habits, contests, questions, scored
 from cogkr.core.logistic import STRAIGHT, fit_logistic, logistic
 from cogkr.core.model import Model
 from cogkr.core.query import Query
+from cogkr.core.ranking import batch_size
 from cogkr.graph import Graph
 
 MIN_FALSE_FACTS = 20
@@ -49,9 +51,15 @@ class Calibration:
 
     def of_facts(self, model: Model, graph: Graph, facts: np.ndarray) -> np.ndarray:
         """The probability of each fact [n, 3]. A stored one is judged with itself hidden."""
-        probabilities = np.empty(len(facts))
-        for contest, rows in contests(model, graph, self.habits, facts):
-            probabilities[rows] = self.of_tails(contest, facts[rows, 2])
+        (asked, groups), size = questions(graph, facts), batch_size(graph, model.dense)
+
+        def batch(start: int) -> np.ndarray:
+            run = slice(start, start + size)
+            judged = zip(scored(model, graph, self.habits, asked[run]), groups[run], strict=True)
+            return np.concatenate([self.of_tails(contest, facts[rows, 2]) for contest, rows in judged])
+
+        probabilities, parts = np.empty(len(facts)), world.mapped(batch, range(0, len(asked), size))
+        probabilities[np.concatenate(groups)] = np.concatenate([np.empty(0), *parts])
         return probabilities
 
     def of_sampled(self, model: Model, graph: Graph, true: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from cogkr.core import world
 from cogkr.core.model import Model
-from cogkr.core.ranking import batches, rank_answers
+from cogkr.core.query import Query
+from cogkr.core.ranking import batches, measured, rank_answers
 from cogkr.core.scores import Rankable, Row
 from cogkr.graph import Graph
 
@@ -47,14 +47,16 @@ def popularity_ranks(graph: Graph, triples: np.ndarray, known: Graph | None, all
 def search_reach(model: Model, graph: Graph, triples: np.ndarray) -> dict[str, float] | None:
     """The mean size of the cognitive graphs, and how often they hold the answer, on a sample of a tenth or so."""
     sample = np.random.default_rng(0).permutation(triples)[: np.clip(len(triples) // 10, *_SEARCH_SAMPLE)]
-    nodes = found = 0
-    for query, chosen, rows in batches(graph, sample, model.dense):
+
+    def reach(query: Query, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if (searched := model.searched(graph, query)) is None:
-            return None
+            return np.full((2, len(rows)), -1)
         owners, entities = searched
-        nodes += int(np.bincount(owners, minlength=len(query))[rows].sum())
-        found += int(np.isin(rows << 32 | sample[chosen, 2], owners.astype(np.int64) << 32 | entities).sum())
-    return {"nodes": nodes / len(sample), "recall": found / len(sample), "queries": len(sample)}
+        found = np.isin(rows << 32 | sample[chosen, 2], owners.astype(np.int64) << 32 | entities)
+        return np.stack([np.bincount(owners, minlength=len(query))[rows], found])
+
+    nodes, found = measured(model, graph, sample, reach, np.empty((2, len(sample)), np.int64)).sum(1).tolist()
+    return None if nodes < 0 else {"nodes": nodes / len(sample), "recall": found / len(sample), "queries": len(sample)}
 
 
 def distances(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:

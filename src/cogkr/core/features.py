@@ -122,10 +122,17 @@ def contests(
 
     A stored fact is hidden from its own query, unless `hidden` gives each row another fact id, or -1 for none.
     """
+    asked, groups = questions(graph, facts, backwards, hidden)
+    yield from zip(scored(model, graph, habits, asked, backwards), groups, strict=False)
+
+
+def questions(
+    graph: Graph, facts: np.ndarray, backwards: bool = False, hidden: np.ndarray | None = None
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """What `contests` asks, as `scored` takes it, and the rows of `facts` that each question judges."""
     keys = np.column_stack([facts[:, 2 * backwards], facts[:, 1], graph.find(facts) if hidden is None else hidden])
     asked, row_of, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-    groups = np.split(np.argsort(row_of.ravel(), kind="stable"), np.cumsum(counts)[:-1])
-    yield from zip(scored(model, graph, habits, asked, backwards), groups, strict=False)
+    return asked, np.split(np.argsort(row_of.ravel(), kind="stable"), np.cumsum(counts)[:-1])
 
 
 def scored(model: Model, graph: Graph, habits: Habits, asked: np.ndarray, backwards: bool = False) -> Iterator[Contest]:

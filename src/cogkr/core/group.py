@@ -73,11 +73,11 @@ class Group:
             slots = torch.empty(self.size, len(slot), dtype=torch.uint8)
             distributed.all_to_all_single(slots, _tensor(slot * self.size).view_as(slots), group=self._gloo)
             depths, lengths = zip(*map(_HEAD.unpack_from, slots.numpy()), strict=True)
-            rest, works = self._spread(_tensor(message[_ROOM:]), [max(length - _ROOM, 0) for length in lengths])
+            overflows = [max(length - _ROOM, 0) for length in lengths]
+            rest, works = self._spread(_tensor(message[_ROOM:]), overflows)
             _wait(works)
-            starts, ends = slots[:, _HEAD.size :].numpy(), np.cumsum([max(length - _ROOM, 0) for length in lengths])
-            tails = np.split(rest.numpy(), ends[:-1])
-            messages = [b"".join((a[:length], b)) for a, b, length in zip(starts, tails, lengths, strict=True)]
+            pieces = zip(slots.numpy()[:, _HEAD.size :], rest.split(overflows), lengths, strict=True)
+            messages = [start[:length].tobytes() + end.numpy().tobytes() for start, end, length in pieces]
             reasons = [message for message, depth in zip(messages, depths, strict=True) if depth and message]
             if reasons or len(set(depths)) > 1:
                 text = json.loads(reasons[0]) if reasons else "the processes did not all make the same calls"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -51,6 +51,19 @@ def batches(graph: Graph, triples: np.ndarray, dense: bool = True) -> Iterator[t
         yield Query.of(chunk & 0xFFFFFFFF, chunk >> 32), chosen, row_of[chosen] - start
 
 
+def measured(
+    model: Model, graph: Graph, triples: np.ndarray, measure: Callable[..., np.ndarray], out: np.ndarray
+) -> np.ndarray:
+    """`out` [..., triples], filled by the `measure` of each of the `batches`.
+
+    Several processes take whole batches, so that their rounding is that of one.
+    """
+    asked = list(batches(graph, triples, model.dense))
+    for (_, chosen, _), values in zip(asked, world.mapped(lambda batch: measure(*batch), asked), strict=True):
+        out[..., chosen] = values
+    return out
+
+
 def rank_answers(
     scores: Rankable,
     query: Query,
@@ -97,19 +110,21 @@ def rank_both_ways(
     model: Model, graph: Graph, triples: np.ndarray, known: Graph | None, allowed: np.ndarray | None = None
 ) -> np.ndarray:
     """The raw ranks, and those of `rank_triples`, from one scoring: [2, triples]."""
-    ranks = np.empty((2, len(triples)))
-    for query, chosen, rows in batches(graph, triples, model.dense):
+
+    def ranks(query: Query, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
         scores = checked_scores(model, graph, query)
-        ranks[:, chosen] = _raw_and_filtered(scores, query, rows, triples[chosen, 2], known, allowed)
-    return ranks
+        return np.stack(_raw_and_filtered(scores, query, rows, triples[chosen, 2], known, allowed))
+
+    return measured(model, graph, triples, ranks, np.empty((2, len(triples))))
 
 
 def score_triples(model: Model, graph: Graph, triples: np.ndarray) -> np.ndarray:
     """The score of each directed triple's target: float32 [triples]."""
-    values = np.empty(len(triples), np.float32)
-    for query, chosen, rows in batches(graph, triples, model.dense):
-        values[chosen] = checked_scores(model, graph, query).at(rows, triples[chosen, 2])
-    return values
+
+    def values(query: Query, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return checked_scores(model, graph, query).at(rows, triples[chosen, 2])
+
+    return measured(model, graph, triples, values, np.empty(len(triples), np.float32))
 
 
 def metrics(ranks: np.ndarray) -> dict[str, float]:

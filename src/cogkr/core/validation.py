@@ -46,10 +46,8 @@ class Validator:
         return float(current.mean())
 
     def _ranks(self, triples: np.ndarray) -> np.ndarray:
-        own = triples[world.part(len(triples))]  # by rows, as a check may be a single batch
-        with world.alone():
-            ranks = rank_triples(self.model, self.data.graph, own, self.data.known)
-        return world.joined(ranks)[0]
+        graph, known = self.data.graph, self.data.known  # by rows, as a check may be a single batch
+        return world.by_rows(lambda own: [rank_triples(self.model, graph, own, known)], triples)[0]
 
     def _first_ranks(self, allowance: float) -> np.ndarray:
         ranks = self._ranks(self.triples[:_FEWEST])  # off the clock, as it may compile kernels

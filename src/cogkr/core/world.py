@@ -119,7 +119,7 @@ def agreed(value: T) -> T:
     return gathered(value)[0]
 
 
-def gathered_arrays(arrays: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
+def _gathered_arrays(arrays: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
     """Each process's `arrays`, of any number and shapes."""
     if not _here.working:
         return [list(arrays)]
@@ -135,22 +135,21 @@ def _unpacked(message: bytes) -> Iterator[np.ndarray]:
         yield np.load(file, allow_pickle=False)
 
 
-def joined(*arrays: np.ndarray) -> list[np.ndarray]:
-    """Each array joined with those of the other processes, in the order of `part`."""
-    return [np.concatenate(parts) for parts in zip(*gathered_arrays(arrays), strict=True)]
+def by_rows(work: Callable[[np.ndarray], Sequence[np.ndarray]], rows: np.ndarray) -> list[np.ndarray]:
+    """The arrays that `work` makes of `rows`, which are not empty. Each process works on its `part`."""
+    own = rows[part(len(rows))]
+    results = filter(None, _gathered_arrays(alone()(work)(own) if len(own) else ()))
+    return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
 
 def handed_out(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The first process's `arrays`. Those of the others are ignored."""
     given = {}
     for key, kind, shape in agreed([(key, array.dtype.str, array.shape) for key, array in arrays.items()]):
-        array = arrays[key] if first() else np.empty(0, kind)
-        if size() > 1:  # not as a message, which is copied several times
-            [data] = pooled(
-                torch.empty(0), [torch.from_numpy(np.require(array, None, "CW").reshape(-1).view(np.uint8))]
-            )
-            array = array if first() else data.numpy().view(kind).reshape(shape)
-        given[key] = array
+        # Not as a message, which is copied several times.
+        own = np.require(arrays[key], None, ["C", "W"]).reshape(-1).view(np.uint8) if first() else np.empty(0, np.uint8)
+        [data] = pooled(torch.empty(0), [torch.from_numpy(own)])
+        given[key] = arrays[key] if first() else data.numpy().view(kind).reshape(shape)
     return given
 
 
@@ -170,5 +169,5 @@ def mapped(work: Callable[[T], np.ndarray], items: Sequence[T], turns: int | Non
     count = size() * (turns or len(items) + 1)
     for start in range(0, len(items), count):
         some = items[start : start + count]
-        results = gathered_arrays(list(map(alone()(work), some[rank() :: size()])))
+        results = _gathered_arrays(list(map(alone()(work), some[rank() :: size()])))
         yield from (results[place % len(results)][place // len(results)] for place in range(len(some)))

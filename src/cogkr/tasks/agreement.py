@@ -33,7 +33,7 @@ def _digest(value: Any) -> bytes:
     """Of what was read, and not of where from."""
     match value:
         case np.ndarray():
-            return hashlib.sha256(np.ascontiguousarray(value)).digest()
+            return hashlib.sha256(np.ascontiguousarray(value).data).digest()
         case Trained():
             calibration = value.calibration.weights, value.calibration.biases
             value = value.model.config, value.model.arrays(), value.catalog, value.graph.facts, *calibration

@@ -82,8 +82,8 @@ def complete(
         found = _resumed(journal, job.hexdigest())
     if journal:
         _check_journal(journal)
-    done, (facts, probabilities) = world.agreed(found.done), world.joined(found.facts, found.probabilities)
-    found, due = _Found(done, facts, probabilities), time.monotonic() + JOURNAL_SECONDS
+    best = world.handed_out({"facts": found.facts, "probabilities": found.probabilities})
+    found, due = _Found(world.agreed(found.done), **best), time.monotonic() + JOURNAL_SECONDS
     chunks = [slots[start : start + _CHUNK] for start in range(found.done, len(slots), _CHUNK)]
     try:
         answered = world.mapped(lambda chunk: _answers(trained, chunk, found.least(request.k)), chunks, _TURNS)

@@ -155,10 +155,10 @@ class _Training(GradientStage):
         self.max_steps = max(500, _MAX_EPOCHS * data.epoch // model.config.batch_size)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        size, sampled = self.model.config.batch_size, self.model.config.policy_gradient
-        triples = self.data.sample(rng, size, evenly=self.model.by_example)
-        query = self.data.query(triples, self.data.graph)
-        search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / size, rng)
+        whole, sampled = self.model.config.batch_size, self.model.config.policy_gradient
+        triples = self.data.sample(rng, whole, evenly=self.model.by_example)[self.own_part(whole)]
+        size, query = len(triples), self.data.query(triples, self.data.graph)
+        search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / whole, rng)
         rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
         if not sampled:
             return -scores.logaddexp(_LOG_EPSILON).sum() / size, size  # an unreached answer gives no gradient

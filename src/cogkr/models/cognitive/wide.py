@@ -260,5 +260,6 @@ class _Training(GradientStage):
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         size, graph = self.model.config.batch_size, self._thinned()
-        triples = self.data.sample(rng, size)
-        return self.model.loss(graph, self.data.query(triples, graph), triples[:, 2], rng.random(size)), size
+        own = self.own_part(size)
+        triples, offsets = self.data.sample(rng, size)[own], rng.random(size)[own]
+        return self.model.loss(graph, self.data.query(triples, graph), triples[:, 2], offsets), len(triples)

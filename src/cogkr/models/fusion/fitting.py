@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from cogkr.blocks.gradient import GradientStage
+from cogkr.core import world
 from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.ranking import batch_size
@@ -60,13 +61,15 @@ class Fitting(GradientStage):
     def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
         triples, self.waiting = np.split(self.waiting, [self.size])
         if len(triples):
-            self._add(triples[np.argsort(triples[:, 1], kind="stable")])
+            new = world.by_rows(self._listed, triples[np.argsort(triples[:, 1], kind="stable")])
+            self.lists = _Shortlists(*(map(np.concatenate, zip(self.lists, new, strict=True)) if self.asked else new))
+            self.asked += len(triples)
         loss = 0.0
         for _ in range(_UPDATES if len(self.lists.answers) else 0):
             loss, _ = super().step(rng, progress)
         return loss, len(triples)
 
-    def _add(self, triples: np.ndarray) -> None:
+    def _listed(self, triples: np.ndarray) -> _Shortlists:
         heads, relations, answers = triples.T
         opinions = self.opinions(self.data.graph, Query.of(heads, relations))
         fused = self.start.combine(opinions)
@@ -78,7 +81,7 @@ class Fitting(GradientStage):
         found, place = (best[rows] == columns[:, None]).nonzero()
         found = rows[found]
         scores, linked = opinions.scores[:, found[:, None], best[found]], opinions.linked[found[:, None], best[found]]
-        new = (
+        return _Shortlists(
             scores.swapaxes(0, 1),
             linked,
             opinions.traits[found],
@@ -86,8 +89,6 @@ class Fitting(GradientStage):
             np.isinf(values[found]),
             place,
         )
-        self.lists = _Shortlists(*(map(np.concatenate, zip(self.lists, new, strict=True)) if self.asked else new))
-        self.asked += len(triples)
 
     def _fused(self, chosen: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """The scores of some shortlists, and the place of the answer in each."""

@@ -122,7 +122,8 @@ class _Training(GradientStage):
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         """A hinge between each episode's answer and wrong ones: half of them any entity, half drawn by degree."""
         model, graph, size = self.model, self.data.graph, self.model.config.batch_size
-        triples, shape = self.data.sample(rng, size, evenly=True), (size, model.config.negatives)
+        triples = self.data.sample(rng, size, evenly=True)[self.own_part(size)]
+        size, shape = len(triples), (len(triples), model.config.negatives)
         query = self.data.query(triples, graph)
         wrong = np.where(
             rng.random(shape) < 0.5, rng.choice(graph.edges.target, shape), rng.integers(graph.num_entities, size=shape)

@@ -161,6 +161,7 @@ class _Training(GradientStage):
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         triples = self.data.sample(rng, self.model.config.batch_size)
+        triples = triples[self.own_part(len(triples))]
         rows, entities, shares = self.model.answers(self.data.graph, self.data.query(triples, self.data.graph))
         right = take(shares, np.flatnonzero(entities == triples[rows, 2]))
         return -(right + _EPSILON).log().sum() / len(triples), len(triples)

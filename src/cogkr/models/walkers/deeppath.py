@@ -147,6 +147,10 @@ class PathFinding(Reinforce):
         self.directions = np.zeros(model.embedder.relations.weight.shape)
         self.found = np.zeros(len(self.directions))
 
+    def own_part(self, count: int) -> slice:
+        """The rewards and the tally depend on every path found, so each process walks the whole batch."""
+        return slice(0, count)
+
     def rewards(self, episode: Episode) -> np.ndarray:
         config, hits = self.model.config, episode.hits
         paths, counts = episode.walks.steps(hits)[:, 0], episode.counts[hits]

@@ -43,6 +43,7 @@ class PolicyStage(GradientStage):
 
     def asked(self, rng: np.random.Generator) -> tuple[np.ndarray, Query]:
         triples = self.data.sample(rng, self.model.config.batch_size)
+        triples = triples[self.own_part(len(triples))]
         return triples, self.data.query(triples, self.data.graph)
 
 
