@@ -14,7 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 from cogkr.blocks.gradient import Embedding, GradientStage
 from cogkr.blocks.search import group_sums, path_explanation, reached_scores, sight, take
 from cogkr.blocks.tally import PathSearch, Tally
-from cogkr.core.bounds import check_bounds
+from cogkr.core.bounds import check_array, check_bounds
 from cogkr.core.explanation import Explanation
 from cogkr.core.model import Model
 from cogkr.core.query import Query
@@ -105,8 +105,7 @@ class PathRanker(Model):
         return int((self.table[relation, :, 0] != NONE).sum())
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        if not NONE <= arrays["table"].min() <= arrays["table"].max() < 2 * self.num_relations:
-            raise ValueError("a path names a relation outside the graph")
+        check_array("table", arrays["table"], np.int32, self.table.shape, (NONE, 2 * self.num_relations - 1))
         super().restore(arrays)
 
     def candidates(self, graph: Graph, query: Query) -> Reached:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from cogkr.blocks.search import group_rows, links
+from cogkr.core.bounds import check_array
 from cogkr.core.model import Model
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.kernels.paths import NONE
@@ -50,8 +51,11 @@ class Tally:
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(zip(("tally.paths", "tally.merits"), self._merged(), strict=True))
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._parts = [(arrays["tally.paths"], arrays["tally.merits"])]
+    def restore(self, arrays: Mapping[str, np.ndarray], num_directed: int) -> None:
+        keys, merits = arrays["tally.paths"], arrays["tally.merits"]
+        check_array("tally.paths", keys, np.int32, (len(merits), self._parts[0][0].shape[1]), (NONE, num_directed - 1))
+        check_array("tally.paths", keys[:, 0], np.int32, (None,), (0, num_directed - 1))
+        self._parts = [(keys, merits.astype(float).reshape(len(keys)))]
 
 
 def _ranks(relations: np.ndarray, merits: np.ndarray) -> np.ndarray:
@@ -88,4 +92,4 @@ class PathSearch(Stage):
         return self.tally.arrays()
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.tally.restore(arrays)
+        self.tally.restore(arrays, 2 * self.model.num_relations)

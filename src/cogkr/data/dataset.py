@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
 
 SPLITS = ("train", "valid", "test")
@@ -17,6 +18,22 @@ SPLIT_NAMES |= dict.fromkeys(("validation", "val", "dev"), "valid")
 
 def no_facts() -> np.ndarray:
     return np.empty((0, 3), np.int32)
+
+
+def _inside(indices: np.ndarray, limit: int) -> bool:
+    return not indices.size or (indices.dtype.kind in "iu" and 0 <= indices.min() <= indices.max() < limit)
+
+
+def checked_facts(name: str, facts: np.ndarray, catalog: Catalog) -> np.ndarray:
+    """`facts` as int32 [n, 3]. Kernels do not check bounds, so indices from outside are checked here."""
+    facts, entities = np.asarray(facts), len(catalog.entities)
+    if not facts.size:
+        return no_facts()
+    shaped = facts.ndim == 2 and facts.shape[1] == 3 and _inside(facts[:, 1], len(catalog.relations))
+    # The whole array is many times quicker to scan than two of its columns, and nearly always settles it.
+    if not (shaped and (_inside(facts, entities) or _inside(facts[:, ::2], entities))):
+        raise CogKRError(f"{name} must be rows of a head, a relation and a tail, each an index into the catalog")
+    return facts.astype(np.int32, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +60,17 @@ class Dataset:
     sources: tuple[Path, ...] = ()
     # The graphs that reading built to merge repeats. A copy made with `replace` starts without them.
     _graphs: list[Graph] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        catalog = self.catalog
+        for name in SPLITS:
+            object.__setattr__(self, name, checked_facts(name, getattr(self, name), catalog))
+        for name in ("false_facts", "tasks"):
+            parts = {split: checked_facts(name, facts, catalog) for split, facts in getattr(self, name).items()}
+            object.__setattr__(self, name, parts)
+        listed = (_inside(np.asarray(entities), len(catalog.entities)) for entities in self.candidates.values())
+        if not (_inside(np.array(list(self.candidates)), len(catalog.relations)) and all(listed)):
+            raise CogKRError("candidates must map relations to entities, each an index into the catalog")
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{split}={len(getattr(self, split))}" for split in SPLITS)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cogkr.core.bounds import check_array
 from cogkr.core.query import Query
 from cogkr.data.twins import twin_relations
 from cogkr.graph import Graph
@@ -40,6 +41,14 @@ class Constraints:
             single & config.at_most_one,
             np.array(implications, np.int64).reshape(-1, 4),
         )
+
+    def check(self, num_relations: int) -> None:
+        """For those that come from a file."""
+        roles, (relations, counts) = (0, 2 * num_relations - 1), np.split(self.implications, 2, 1)
+        check_array("single", self.single, np.bool_, (2 * num_relations,))
+        check_array("admitted", self.admitted, np.int64, (None, 2))
+        check_array("implications", relations, np.int64, (None, 2), roles)
+        check_array("implications", counts, np.int64, (None, 2), (1, 2**53))
 
     def follow(self, triples: np.ndarray, backwards: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What directed `triples` imply, or if `backwards` are implied by: (which triple, which rule, the triple)."""

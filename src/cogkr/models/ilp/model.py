@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cogkr.core.bounds import check_array
 from cogkr.core.explanation import Evidence, Explanation, Rule
 from cogkr.core.model import Model, under
 from cogkr.core.query import Query
@@ -110,4 +111,6 @@ class ILP(Model):
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.base.restore(under("base.", arrays))
         self.constraints = Constraints(*(np.array(arrays[field.name]) for field in fields(Constraints)))
+        self.constraints.check(self.num_relations)
+        check_array("bonuses", arrays["bonuses"], np.float32, self.bonuses.shape)
         self.bonuses = np.array(arrays["bonuses"])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cogkr.core.bounds import check_array
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.models.rules.closed import ClosedMiner
 from cogkr.models.rules.constants import ConstantMiner
@@ -51,5 +52,7 @@ class Mining(Stage):
         return {"steps": np.array([self.steps]), "tried": self.closed.tried.view(np.int64)}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        check_array("steps", arrays["steps"], np.int64, (1,), (0, np.inf))
+        check_array("tried", arrays["tried"], np.int64, (None,))
         self.steps = int(arrays["steps"][0])
         self.closed.tried = np.array(arrays["tried"], np.int64).view(np.uint64)

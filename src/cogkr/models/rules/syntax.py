@@ -16,11 +16,14 @@ from cogkr.graph import Catalog
 _ITSELF = "me_myself_i"  # AnyBURL's stand-in for an atom's other term
 _VARIABLE = re.compile(r"[A-Z]")
 _PLAIN = re.compile(r'[^\s,()"?][^\s,()"]*')
-_NAME = r'(?:"(?:[^"\\]|\\.)*"|[^\s,()"]+)'
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_NAME = rf'(?:{_QUOTED.pattern}|[^\s,()"]+)'
 _TERM = rf"(?:\??{_NAME})"
 _ATOM_END = r"(?=\s*$|\s*<=|\s*,\s|,[^\s,()]+\()"
 _ATOM = re.compile(rf"\s*({_NAME})\(\s*({_TERM})\s*,\s*({_TERM})\s*\){_ATOM_END}")
-_UNQUOTED_ATOM = re.compile(r"\s*(\S+?)\)(?=\s*$|\s+<=|,\s)")
+_UNQUOTED_ATOM = re.compile(r"\s*(\S{1,4096}?)\)(?=\s*$|\s+<=|,\s)")  # bounded, as each way to cut it is tried
+_MAX_ATOMS = 32
+_MAX_COUNT = 2**53  # counts pass through floats
 
 
 def format_rule(rule: Rule, catalog: Catalog, labels: bool = False) -> str:
@@ -82,11 +85,16 @@ def _parse_line(line: str, catalog: Catalog) -> Rule:
         raise CogKRError("expected groundings, support, confidence and a rule, separated by tabs") from None
     if not (0 <= support <= groundings and 0 <= confidence <= 1):
         raise CogKRError("support must lie between 0 and the groundings, and confidence between 0 and 1")
+    if groundings > _MAX_COUNT:
+        raise CogKRError(f"the groundings must be at most {_MAX_COUNT:,}")
     head, text = _parse_atom(text, catalog)
     if not text.startswith("<="):
         raise CogKRError("expected '<=' after the rule's head")
-    body, text = [], text[2:]
+    body: list[Atom] = []
+    text = text[2:]
     while text:
+        if len(body) == _MAX_ATOMS:
+            raise CogKRError(f"the rule has more than {_MAX_ATOMS} atoms in its body")
         atom, text = _parse_atom(text, catalog)
         body.append(atom)
         text = text.removeprefix(",")
@@ -101,6 +109,8 @@ def _parse_atom(text: str, catalog: Catalog) -> tuple[Atom, str]:
         # AnyBURL writes `r(X,Washington,_D.C.)` as it is, so only the catalog can tell where a name ends.
         inner = match[1]
         for bracket in (place for place, mark in enumerate(inner) if mark == "("):
+            if inner[:bracket] not in catalog.relation_index and not _QUOTED.fullmatch(inner, 0, bracket):
+                continue
             for comma in (place for place, mark in enumerate(inner) if mark == "," and place > bracket):
                 try:
                     atom = _resolve(inner[:bracket], inner[bracket + 1 : comma], inner[comma + 1 :], catalog)

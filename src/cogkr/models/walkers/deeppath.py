@@ -170,5 +170,5 @@ class PathFinding(Reinforce):
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().restore(arrays)
-        self.tally.restore(arrays)
+        self.tally.restore(arrays, 2 * self.model.num_relations)
         self.directions[:], self.found[:] = arrays["directions"], arrays["found"]
