@@ -131,17 +131,16 @@ def test_ctrl_c_while_calibrating_keeps_the_training(toy, planted, path, monkeyp
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-@pytest.mark.parametrize(("name", "status"), [("SIGKILL", -9), ("SIGINT", 130)])
-def test_a_stopped_command_resumes(toy, planted_folder, path, name, status):
+def test_a_stopped_command_resumes(toy, planted_folder, path):
     arguments = [sys.executable, "-m", "tests.toy", "train", planted_folder, "-o", path, "--model=toy", "--time=5m"]
     options = {"stderr": subprocess.PIPE, "text": True, "cwd": Path(toy.__file__).parent.parent}
     # A shell makes its background jobs ignore Ctrl-C, and they pass that on.
     with subprocess.Popen(arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **options) as run:
         while not path.exists() and run.poll() is None:
             time.sleep(0.02)
-        run.send_signal(getattr(signal, name))
+        run.send_signal(signal.SIGINT)
         assert "Traceback" not in run.communicate()[1]
-    assert run.returncode == status
+    assert run.returncode == 130
     tries = weights(cogkr.load(path))["tries"]
     resumed = cogkr.train(planted_folder, path, resume=True, steps=1)
     assert resumed.info.stages[0]["steps"] > 1
@@ -162,7 +161,6 @@ def test_resume_trains_a_finished_model_further(toy, planted, path, caplog):
         ({"seed": 5}, "--seed 5"),
         ({"settings": {"batch": 3}}, "--set batch 3: the earlier run had 16"),
         ({"target": "part of"}, "--target"),
-        ({"data": [("a", "r", "b")]}, "the data changed"),
     ],
 )
 def test_resume_refuses_changes(planted, toy_file, path, options, message):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -43,10 +44,19 @@ def print_fields(fields: Mapping[str, Any]) -> None:
 
 def note(message: str) -> None:
     status("")
-    print("\n".join(map(text.printable, message.split("\n"))), file=sys.stderr, flush=True)
+    send(sys.stderr, "\n".join(map(text.printable, message.split("\n"))) + "\n")
 
 
 def status(line: str) -> None:
     """On a terminal, a line that the next status or note overwrites."""
     if sys.stderr.isatty():
-        print(f"\r\x1b[K{text.printable(line)}", end="", file=sys.stderr, flush=True)
+        send(sys.stderr, f"\r\x1b[K{text.printable(line)}")
+
+
+def send(stream: TextIO, words: str) -> None:
+    """A stream that fails is given up. A full log or a closed pipe is no reason to lose a run."""
+    try:
+        print(words, end="", file=stream, flush=True)
+    except OSError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())

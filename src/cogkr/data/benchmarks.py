@@ -39,7 +39,8 @@ def fetch(name: str) -> list[Path]:
         try:
             pooch.retrieve(url + file, f"sha256:{checksum}", file, folder)
         except OSError as error:
-            raise CogKRError(f"cannot download {url}{file} ({type(error).__name__}); put it in {folder}") from None
+            cause, cure = error.strerror or type(error).__name__, f"put it in {folder}, or move that with COGKR_CACHE"
+            raise CogKRError(f"cannot download {url}{file} ({cause}); {cure}") from None
         except ValueError as error:
             problem = "does not match its published checksum" if "SHA256" in str(error) else f"failed: {error}"
             raise CogKRError(f"the download of {url}{file} {problem}") from None

@@ -42,9 +42,15 @@ class Destination:
             log.warning(f"Starting afresh: this run will replace {self.beside}. Use --resume to go on from it.")
 
     def keep(self, trained: Trained, checkpoint: Checkpoint | None = None) -> None:
-        save(trained, self.path, checkpoint)
-        self.written = True
+        with files.dispensable():
+            save(trained, self.path, checkpoint)
+            self.written = True
 
     def finish(self, trained: Trained) -> None:
-        save(trained, self.output)
+        try:
+            save(trained, self.output)
+        except CogKRError as error:
+            if self.written or self.checkpoint:
+                raise CogKRError(f"{error}. The last checkpoint is in {self.path}; add --resume to go on") from None
+            raise
         self.beside.unlink(missing_ok=True)

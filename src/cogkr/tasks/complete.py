@@ -139,7 +139,7 @@ def _check_journal(journal: Path) -> None:
 
 
 def _keep(journal: Path, job: str, found: _Found) -> None:
-    with files.atomic(journal) as temporary, temporary.open("wb") as file:
+    with files.dispensable(), files.atomic(journal) as temporary, temporary.open("wb") as file:
         np.savez(file, job=job, **found._asdict())
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,9 @@ def export(trained: Trained, folder: Path, form: str) -> Table:
             path = names = folder / f"{kind}_embeddings.{form}"
             if form == "npy":
                 names = folder / f"{kind}_embeddings_names.tsv"
-                np.save(stack.enter_context(files.atomic(path)), vectors)
+                with stack.enter_context(files.atomic(path)).open("wb") as file:
+                    # Given a real file, NumPy writes through C and misses a full disk in its last buffer.
+                    np.save(SimpleNamespace(write=file.write), vectors)
             else:
                 columns |= {f"x{place}": values for place, values in enumerate(vectors.T)}
             datasets.write_table(columns, stack.enter_context(files.atomic(names)))
