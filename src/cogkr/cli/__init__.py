@@ -33,7 +33,7 @@ def main(arguments: list[str] | None = None) -> None:
     # By default idle workers spin for milliseconds, which makes training several times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     from cogkr.cli.app import app
-    from cogkr.cli.output import note, send
+    from cogkr.cli.output import note
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot encode is no reason to fail
         # By lines, so that a full disk or a closed pipe shows within the command, and not as Python exits.
@@ -44,6 +44,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(_one_value_each(sys.argv[1:] if arguments is None else arguments), prog_name="cogkr")
     except (CogKRError, OSError) as error:
-        send(sys.stdout, "")
         note(f"error: {error}")
         raise SystemExit(2) from None

@@ -43,17 +43,18 @@ def print_fields(fields: Mapping[str, Any]) -> None:
 
 
 def note(message: str) -> None:
+    _send(sys.stdout, "")  # results come first; those that cannot be written must not fail again as Python exits
     status("")
-    send(sys.stderr, "\n".join(map(text.printable, message.split("\n"))) + "\n")
+    _send(sys.stderr, "\n".join(map(text.printable, message.split("\n"))) + "\n")
 
 
 def status(line: str) -> None:
     """On a terminal, a line that the next status or note overwrites."""
     if sys.stderr.isatty():
-        send(sys.stderr, f"\r\x1b[K{text.printable(line)}")
+        _send(sys.stderr, f"\r\x1b[K{text.printable(line)}")
 
 
-def send(stream: TextIO, words: str) -> None:
+def _send(stream: TextIO, words: str) -> None:
     """A stream that fails is given up. A full log or a closed pipe is no reason to lose a run."""
     try:
         print(words, end="", file=stream, flush=True)
