@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -29,13 +30,43 @@ def _stamp(function: Callable[..., Any]) -> list[float]:
     return [os.stat(str(sys.modules[name].__file__)).st_mtime for name in sorted(ours)]
 
 
+class _Files(IndexDataCacheFile):
+    """Numba writes a kernel's index before its code. After a kill or a full disk between the two, the index leads to
+    the code of an older source, or of other types. So the code carries its own key. A damaged file counts as none.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (self._source_stamp, key, data))
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(Exception):
+            stamp, own, data = super().load(key)
+            if (stamp, own) == (self._source_stamp, key):
+                return data
+        return None
+
+    def _load_index(self) -> dict:
+        with contextlib.suppress(Exception):
+            return super()._load_index()
+        return {}
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, _stamp(function))
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
+
+
 def _compiler(cached: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
         dispatcher = numba.njit(**_OPTIONS, **options)(function)
         if cached:
             with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
-                dispatcher.enable_caching()
-                dispatcher._cache._cache_file._source_stamp = _stamp(function)
+                dispatcher._cache = _Cache(function)
         return dispatcher
 
     return compile_lazily
