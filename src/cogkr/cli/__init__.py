@@ -38,7 +38,8 @@ def main(arguments: list[str] | None = None) -> None:
     from cogkr.cli.output import note
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot encode is no reason to fail
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # By lines, so that a full disk or a closed pipe shows within the command, and not as Python exits.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     logger = logging.getLogger("cogkr")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
