@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from cogkr.errors import CogKRError
 
 if TYPE_CHECKING:
-    from cogkr.api import Reasoner, demo, load, rules, train
+    from cogkr.api import Reasoner, demo, load, train
     from cogkr.data import Dataset, inspect, read, split
     from cogkr.data import write as convert
     from cogkr.experiments import compare, tune
+    from cogkr.mining import rules
     from cogkr.tasks.methods import methods
     from cogkr.web import serve
 
@@ -33,7 +34,7 @@ __all__ = [
 ]
 _HOMES = {"methods": "tasks.methods", **dict.fromkeys(("Dataset", "convert", "inspect", "read", "split"), "data")}
 _HOMES |= dict.fromkeys(("compare", "tune"), "experiments")
-_HOMES["serve"] = "web"
+_HOMES |= {"rules": "mining", "serve": "web"}
 
 
 def __getattr__(name: str) -> Any:

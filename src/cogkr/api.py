@@ -11,9 +11,9 @@ from time import monotonic
 from typing import Any
 
 from cogkr import data as datasets
+from cogkr.core.progress import OnProgress
 from cogkr.core.settings import parse_seconds
-from cogkr.core.trainer import Progress
-from cogkr.data.dataset import Dataset
+from cogkr.data.dataset import as_dataset
 from cogkr.data.files import PathLike
 from cogkr.data.pairs import task_folders
 from cogkr.errors import CogKRError
@@ -39,16 +39,14 @@ from cogkr.tasks.checkpoints import check_model_path
 from cogkr.tasks.names import Fact, Names, listed
 from cogkr.tasks.results import Record, Table
 from cogkr.tasks.teach import taught_by_name
-from cogkr.tasks.train import Request, Run, check_limits
+from cogkr.tasks.train import Request, Run
 
 log = logging.getLogger(__name__)
-OnProgress = Callable[[Progress], None]
 OnCount = Callable[[int, int], None]
 """Called with the questions answered so far, and their total."""
 
 # One call at a time: each already uses every core, and models fill their caches unguarded.
 _LOCK = threading.RLock()
-_MINING_SECONDS = 10.0
 
 
 class Reasoner:
@@ -166,7 +164,7 @@ class Reasoner:
                 raise CogKRError("fact prediction ranks the listed tails; it takes only --split and --relation")
             with _LOCK:
                 return pairs.evaluate(self._state, _path(data), split, listed(relations))
-        dataset, other = _dataset(data), None if graph is None else _dataset(graph)
+        dataset, other = as_dataset(data), None if graph is None else as_dataset(graph)
         with _LOCK:
             if task != "entity":
                 if direction or examples is not None or all_entities:
@@ -214,18 +212,18 @@ class Reasoner:
             return conjunction.answer(self._state, pattern, k)
 
     def rules(self, k: int | None = 100, *, relations: Names = (), output: PathLike | None = None) -> Table:
-        """The `k` weightiest rules that a `neurallp` model learned. `output` gets them all."""
-        from cogkr.tasks.mine import learned
+        """The `k` best rules that an `auto`, `rules` or `neurallp` model holds. `output` gets them all."""
+        from cogkr.tasks.held_rules import held_rules
 
         with _LOCK:
-            return learned(self._state, None if output is None else _path(output), k, listed(relations))
+            return held_rules(self._state, None if output is None else _path(output), k, listed(relations))
 
     def update(self, add: Any = None, remove: Any = None, *, describe: Any = None, **reading: Any) -> Reasoner:
         """The same weights over a changed graph. Added facts may bring new entities, but no new relations.
 
         `describe` maps ids to descriptions. An id that is new becomes an entity, though it is in no fact.
         """
-        added = None if add is None else _dataset(add, reading)
+        added = None if add is None else as_dataset(add, reading)
         removed = None if remove is None else _facts(remove, reading)
         texts = {} if describe is None else datasets.read_descriptions(describe, reading.get("encoding"))
         return Reasoner(update.update(self._state, added, removed, texts))
@@ -233,7 +231,7 @@ class Reasoner:
     def calibrate(self, data: Any, *, use_false_facts: bool = True) -> Reasoner:
         """The same model, with its probabilities fitted again on the validation facts of `data`."""
         with _LOCK:
-            return Reasoner(recalibrate(self._state, _dataset(data), use_false_facts))
+            return Reasoner(recalibrate(self._state, as_dataset(data), use_false_facts))
 
     def export(self, folder: PathLike, *, format: str = "npy") -> Table:
         """Write the embeddings with their names: as "npy" arrays, or as "tsv", "csv", "jsonl" or "parquet" tables."""
@@ -290,37 +288,7 @@ def train(
         use_false_facts=use_false_facts,
     )
     run = Run(request, None if output is None else _path(output), resume, started)
-    return Reasoner(run.train(_dataset(data, reading), on_progress))
-
-
-def rules(
-    data: Any,
-    output: PathLike | None = None,
-    *,
-    k: int | None = 100,
-    time: str | float | None = None,
-    steps: int | None = None,
-    seed: int = 0,
-    settings: Mapping[str, Any] | None = None,
-    target: Names = (),
-    context: bool = False,
-    given: str | None = None,
-    on_progress: OnProgress | None = None,
-) -> Table:
-    """Mine rules from the training facts: the `k` most confident are returned, and `output` gets them all.
-
-    With `context`, they are rules that hold in one context and not elsewhere. A type or an entity that is `given`,
-    such as "X=Company", asks for the rules that hold for it.
-    """
-    from cogkr.tasks.mine import mine
-    from cogkr.tasks.mine_contexts import mine_contexts
-
-    check_limits(steps, seed)
-    seconds = parse_seconds(time) if time is not None else None if steps else _MINING_SECONDS
-    path = None if output is None else _path(output)
-    if context or given:
-        return mine_contexts(_dataset(data), path, k, (seconds, steps), settings or {}, listed(target), given)
-    return mine(_dataset(data), path, k, (seconds, steps), seed, settings or {}, listed(target), on_progress)
+    return Reasoner(run.train(as_dataset(data, reading), on_progress))
 
 
 def demo(output: PathLike | None = None, *, model: str | None = None, on_progress: OnProgress | None = None) -> Record:
@@ -345,15 +313,6 @@ def demo(output: PathLike | None = None, *, model: str | None = None, on_progres
 
 def _path(path: PathLike) -> Path:
     return Path(path).expanduser()
-
-
-def _dataset(source: Any, reading: Mapping[str, Any] | None = None) -> Dataset:
-    if isinstance(source, Dataset) and not reading:
-        return source
-    dataset = datasets.read(source, **(reading or {}))
-    for note in dataset.notes:
-        log.info(note)
-    return dataset
 
 
 def _facts(source: Any, reading: Mapping[str, Any]) -> Iterable[Fact]:

@@ -8,8 +8,10 @@ from time import monotonic
 from typing import Any
 
 from cogkr import data as datasets
-from cogkr.api import OnProgress, _dataset, _path, train
-from cogkr.core.settings import parse_seconds
+from cogkr.api import _path, train
+from cogkr.core.progress import OnProgress
+from cogkr.core.settings import budget_seconds
+from cogkr.data.dataset import as_dataset
 from cogkr.data.files import PathLike
 from cogkr.models import DEFAULT, method
 from cogkr.tasks import compare as comparing
@@ -18,7 +20,6 @@ from cogkr.tasks.checkpoints import check_model_path
 from cogkr.tasks.evaluate import DIRECTIONS, choose, splits_of
 from cogkr.tasks.names import Names, listed
 from cogkr.tasks.results import Record
-from cogkr.tasks.train import check_limits
 from cogkr.tasks.tune import Range, Search, Tuning, without_test
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def compare(
     budget = _budget(time, steps, seed)
     chosen = comparing.settings_by_method(listed(models), settings or {})
     choose("--direction", [direction or "both"], tuple(DIRECTIONS))
-    dataset = _dataset(data)
+    dataset = as_dataset(data)
     if output:
         datasets.check_output(_path(output), dataset.sources, facts=False)
     if plot:
@@ -95,7 +96,7 @@ def tune(
     plan = Search(method(model or DEFAULT), search or {}, settings or {}, trials)
     if output:
         check_model_path(_path(output))
-    dataset = without_test(_dataset(data))
+    dataset = without_test(as_dataset(data))
 
     def attempt(chosen: dict[str, Any], best: float) -> tuple[float, dict[str, Any]]:
         reasoner = train(dataset, model=model, settings=chosen, on_progress=on_progress, **budget)
@@ -108,6 +109,4 @@ def tune(
 
 
 def _budget(time: str | float | None, steps: int | None, seed: int) -> dict[str, Any]:
-    check_limits(steps, seed)
-    seconds = parse_seconds(time) if time is not None else None if steps else _SECONDS
-    return {"time": seconds, "steps": steps, "seed": seed}
+    return {"time": budget_seconds(time, steps, seed, _SECONDS), "steps": steps, "seed": seed}

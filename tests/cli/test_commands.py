@@ -1,4 +1,5 @@
 import csv
+import os
 import subprocess
 import sys
 
@@ -64,6 +65,8 @@ def test_rules_are_listed_and_can_be_applied(command, planted_folder):
     assert counts['"located in"(X,Y) <= "stands in"(X,A), "part of"(A,Y)'] == (100, 150)
     assert all(rule.startswith('"located in"') for rule in counts)
     assert command("train", planted_folder, "--rules", "r.txt", "-o", "m", "--json").json()["model"] == "rules"
+    assert command("rules", "m", "-k", 999, "--json").json() == found
+    assert "it is a model" in command("rules", "facts.tsv", "--steps", 1, "-o", "m").err
 
 
 def test_the_demo_answers_its_held_out_questions(command):
@@ -120,16 +123,26 @@ def test_a_mistake_gets_one_message_and_changes_nothing(command, toy_file, tmp_p
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-@pytest.mark.parametrize(
-    ("arguments", "unwanted"),
-    [
-        (["--help"], {"numpy", "polars", "torch"}),
-        (["models", "--json"], {"numpy", "polars", "torch"}),
-        (["inspect", "facts.tsv"], {"torch", "numba"}),
-    ],
-)
-def test_light_commands_import_little(arguments, unwanted):
-    run = subprocess.run([sys.executable, "-Ximporttime", "-m", "cogkr", *arguments], capture_output=True, text=True)
-    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert run.returncode == 0 and "typer" in imported
-    assert not imported & unwanted
+LIGHT = """
+import sys
+from cogkr.cli import main
+for commands, unwanted in (
+    (["--help", "--version", "rules --help", "models --json"], {"numpy", "polars", "torch"}),
+    (["inspect facts.tsv", "convert facts.tsv -o facts.csv", "split facts.tsv -o splits"], {"numba", "torch"}),
+    ([f"rules facts.tsv --steps 4 {more}" for more in ("-o r.txt", "-o r.csv", "--context", "--given h1")], {"torch"}),
+):
+    for command in commands:
+        try:
+            main(command.split())
+        except SystemExit as stop:
+            assert stop.code == 0 and not unwanted & set(sys.modules), command
+"""
+
+
+def test_commands_that_need_no_model_import_no_torch(command, tmp_path):
+    """On two threads of a plain pool, it mines the rules that this process does on torch's."""
+    threads = os.environ | {"OMP_NUM_THREADS": "2"}
+    run = subprocess.run([sys.executable, "-c", LIGHT], capture_output=True, text=True, env=threads)
+    assert run.returncode == 0, run.stderr
+    assert command("rules", "facts.tsv", "--steps", 4, "-o", "own.txt").status == 0
+    assert (tmp_path / "r.txt").read_text() == (tmp_path / "own.txt").read_text() != ""

@@ -28,7 +28,7 @@ def test_vector_functions_match_numpy(spread):
 def test_parts_come_back_in_order_and_errors_are_raised(monkeypatch, openmp):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     if not openmp:
-        monkeypatch.setattr(parallel, "_openmp_team", None)
+        monkeypatch.setattr(parallel, "_openmp_team", lambda: None)
     assert parallel.in_parallel(lambda part: list(range(7))[part], 7, 3) == [[0, 1, 2], [3, 4, 5], [6]]
     with pytest.raises(ZeroDivisionError):
         parallel.in_parallel(lambda part: 1 / (part.start - 3), 7, 3)

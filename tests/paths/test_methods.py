@@ -195,8 +195,8 @@ def test_neurallp_prints_the_planted_rule(planted, tmp_path, command):
     assert "learned already" in command("rules", tmp_path / "m", "--time", "1s").err
 
 
-def test_only_neurallp_lists_rules(reasoner):
-    with pytest.raises(cogkr.CogKRError, match="only a neurallp model"):
+def test_a_model_without_rules_says_so(reasoner):
+    with pytest.raises(cogkr.CogKRError, match="has no rules to list"):
         reasoner.rules()
 
 

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 
 from cogkr.core.explanation import Rule
@@ -11,7 +12,6 @@ from cogkr.core.trainer import Trainer
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 from cogkr.graph.graph import directed
-from cogkr.kernels import parallel
 from cogkr.models.rules import closed, constants
 from cogkr.models.rules.config import RulesConfig
 from cogkr.models.rules.model import Rules
@@ -114,7 +114,7 @@ def test_target_relations_come_first():
 def test_thread_count_changes_nothing(monkeypatch):
     models = []
     for threads in (1, 3):
-        monkeypatch.setattr(parallel.torch, "get_num_threads", lambda threads=threads: threads)
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
         models.append(mined(random_graph(60, 4, 600), steps=3, count_work=50))
     assert_same(*models)
 

@@ -36,10 +36,9 @@ def settings_of(pairs: list[str] | None) -> dict[str, str]:
 
 
 def read(sources: list[str], reading: dict[str, Any]) -> "cogkr.Dataset":
-    dataset = cogkr.read(*sources, **reading)
-    for message in dataset.notes:
-        note(message)
-    return dataset
+    from cogkr.data.dataset import as_dataset
+
+    return as_dataset(sources, reading)
 
 
 def _calibration(summary: dict[str, Any]) -> str:
@@ -180,7 +179,7 @@ def rules(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Mine rules, with their support and confidence; or, given a neurallp model, list those that it learned."""
+    """Mine rules from DATA, or list those that a MODEL holds."""
     from cogkr.core.modelfile import is_model
 
     if len(data) == 1 and is_model(Path(data[0]).expanduser()):
@@ -201,4 +200,6 @@ def rules(
             given=given,
             on_progress=Meter(),
         )
+    if not found:
+        note("No rule was found; a lower --set min_support or min_confidence keeps weaker ones when mining.")
     print_json({"rules": found}) if as_json else print(found)

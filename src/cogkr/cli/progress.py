@@ -11,7 +11,7 @@ from cogkr.cli import output
 from cogkr.tasks import text
 
 if TYPE_CHECKING:
-    from cogkr.core.trainer import Progress
+    from cogkr.core.progress import Progress
 
 _FIRST_LINE, _LONGEST_PAUSE = 5.0, 60.0
 

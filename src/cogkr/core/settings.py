@@ -29,6 +29,19 @@ def parse_seconds(time: str | float) -> float:
     return seconds
 
 
+def check_limits(steps: int | None, seed: int) -> None:
+    if steps is not None and steps < 1:
+        raise CogKRError(f"--steps must be at least 1, not {steps}")
+    if not 0 <= seed < 2**63:
+        raise CogKRError(f"--seed must be between 0 and 2^63, not {seed}")
+
+
+def budget_seconds(time: str | float | None, steps: int | None, seed: int, default: float) -> float | None:
+    """The seconds that a job may take: the `default`, unless it is given a time or a number of steps."""
+    check_limits(steps, seed)
+    return parse_seconds(time) if time is not None else None if steps else default
+
+
 def parse_settings(config: type, settings: Mapping[str, Any]) -> dict[str, Any]:
     """`settings`, each converted to the type of its field in the dataclass `config`."""
     hints = get_type_hints(config)

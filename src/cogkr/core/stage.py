@@ -6,14 +6,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.data.dataset import no_facts
 from cogkr.graph import Graph
 from cogkr.graph.graph import directed, stored
+
+if TYPE_CHECKING:
+    from cogkr.core.model import Model
 
 _TARGET_SHARE = 0.7
 _SPARSE_DEGREE = 10

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from cogkr.core.model import Model, under
+from cogkr.core.progress import Progress
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.core.validation import Validator
 from cogkr.errors import CogKRError
@@ -28,17 +29,6 @@ _VALIDATION_SHARE = 0.004  # of a stage's time, for each check
 _SLOW_CHECK = 0.05
 _PATIENCE = 3
 _COOLDOWN = 0.3  # after a plateau, the learning rate winds down over this share of the time already spent
-
-
-@dataclass(frozen=True)
-class Progress:
-    stage: str
-    fraction: float  # of the whole run
-    seconds_left: float  # an estimate; for a run that may stop on a plateau, an upper bound
-    steps: int
-    loss: float
-    queries_per_second: float
-    valid_mrr: float | None
 
 
 @dataclass

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cogkr.graph import Catalog, Graph
+
+_log = logging.getLogger(__name__)
 
 SPLITS = ("train", "valid", "test")
 SPLIT_NAMES = {split: split for split in SPLITS} | {"training": "train", "testing": "test"}
@@ -60,3 +64,15 @@ class Dataset:
             if len(parts) == 1 and graph.facts is parts[0]:
                 return graph
         return Graph(np.concatenate([no_facts(), *parts]), len(self.catalog.entities), len(self.catalog.relations))
+
+
+def as_dataset(source: Any, reading: Mapping[str, Any] | None = None) -> Dataset:
+    """A Dataset as it is. Anything else is read, and the notes on that are logged."""
+    if isinstance(source, Dataset) and not reading:
+        return source
+    from cogkr.data.reading import read
+
+    dataset = read(source, **(reading or {}))
+    for note in dataset.notes:
+        _log.info(note)
+    return dataset

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from cogkr.data.dataset import Dataset
+from cogkr.data.dataset import Dataset, as_dataset
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 from cogkr.graph.graph import distinct
@@ -16,7 +17,7 @@ _TRAIN, _VALID, _TEST = range(3)
 
 
 def split(
-    dataset: Dataset,
+    dataset: Any,
     *,
     valid: float = 0.1,
     test: float = 0.1,
@@ -34,6 +35,7 @@ def split(
     Whatever could not be done is explained by a new entry in `notes`.
     """
     _check(valid, test, seed)
+    dataset = as_dataset(dataset)
     relations = [dataset.catalog.relation(name) for name in ([targets] if isinstance(targets, str) else targets)]
     if len(dataset.valid) or (len(dataset.test) and test):
         return replace(dataset, notes=(*dataset.notes, "the data came with splits, which are left as they are"))

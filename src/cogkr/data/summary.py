@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cogkr.data.dataset import SPLITS, Dataset
+from cogkr.data.dataset import SPLITS, Dataset, as_dataset
 from cogkr.graph import Graph
 from cogkr.graph.graph import distinct
 
@@ -15,10 +15,11 @@ from cogkr.graph.graph import distinct
 _MANY = 1.5
 
 
-def inspect(dataset: Dataset) -> dict[str, Any]:
+def inspect(dataset: Any) -> dict[str, Any]:
     """Counts, relation statistics, twin relations, overlap between splits, and notes on the reading. JSON-ready."""
     from cogkr.data.twins import twin_relations
 
+    dataset = as_dataset(dataset)
     catalog, graph = dataset.catalog, dataset.graph()
     names, twins = catalog.relations, twin_relations(graph)
 

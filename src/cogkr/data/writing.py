@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from cogkr.data import cypher, rdf
-from cogkr.data.dataset import SPLITS, Dataset
+from cogkr.data.dataset import SPLITS, Dataset, as_dataset
 from cogkr.data.files import PathLike, atomic, check_writable, writing
 from cogkr.data.folders import file_role
 from cogkr.data.headers import starts_like_a_header
@@ -107,8 +107,9 @@ def _annotated(facts: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
     )
 
 
-def write(dataset: Dataset, path: PathLike) -> None:
+def write(dataset: Any, path: PathLike) -> None:
     """Write the distinct true facts of all splits, with the names' labels where the format has room for them."""
+    dataset = as_dataset(dataset)
     check_output(path, dataset.sources)
     catalog = dataset.catalog
     facts = named(catalog, dataset.graph().facts)

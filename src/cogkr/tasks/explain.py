@@ -8,16 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cogkr.core.explanation import Rule
 from cogkr.core.query import Query
 from cogkr.data import files
 from cogkr.errors import CogKRError
-from cogkr.graph import Catalog, Graph
-from cogkr.models.rules.syntax import format_rule
+from cogkr.graph import Graph
 from cogkr.tasks import drawing, page, text, wording
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.names import Fact, Finder, fact_ids, fact_labels
 from cogkr.tasks.results import Record
+from cogkr.tasks.rulebook import readable_rule
 from cogkr.tasks.trained import Trained
 
 WRITERS = {".html": page.as_html, ".svg": drawing.as_svg, ".dot": drawing.as_dot}
@@ -92,26 +91,3 @@ def reasons(trained: Trained, graph: Graph, fact: Sequence[int], probability: fl
     )
     result["summary"] = wording.basis(result)
     return result
-
-
-def rule_record(rule: Rule, catalog: Catalog) -> Record:
-    """`rule` is by id, in AnyBURL's syntax, and `text` by label."""
-    return Record(
-        confidence=float(rule.confidence),
-        support=int(rule.support),
-        groundings=int(rule.groundings),
-        rule=format_rule(rule, catalog),
-        text=format_rule(rule, catalog, labels=True),
-    )
-
-
-def readable_rule(rule: Rule, catalog: Catalog) -> Record:
-    """`rule_record` with `atoms`: the conclusion, then the conditions, as facts by label. A variable is `?X`."""
-
-    def term(value: int | str) -> str:
-        return f"?{value}" if isinstance(value, str) else catalog.label(value)
-
-    atoms = [
-        [term(one), catalog.relation_label(relation), term(other)] for relation, one, other in (rule.head, *rule.body)
-    ]
-    return Record(rule_record(rule, catalog), atoms=atoms)

@@ -21,9 +21,8 @@ from cogkr.models.rules.contexts import Context, contexts_of
 from cogkr.models.rules.contextual import ContextConfig, ContextMiner, ContextRule
 from cogkr.models.rules.syntax import format_atom
 from cogkr.models.rules.table import NONE, directed_atom
-from cogkr.tasks.explain import rule_record
-from cogkr.tasks.mine import RULE_KEYS, graph_to_mine
-from cogkr.tasks.results import Table
+from cogkr.tasks.results import Table, check_count
+from cogkr.tasks.rulebook import RULE_KEYS, rule_record
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +40,11 @@ def mine_contexts(
 ) -> Table:
     """The `k` most confident rules, within `limits` of (seconds, contexts). `output` gets all of them."""
     deadline, catalog = time.monotonic() + (limits[0] or math.inf), data.catalog
+    if k is not None:
+        check_count(k)
     if output:
         check_output(output, data.sources, facts=False)
-    graph, heads = graph_to_mine(data, k), set(map(catalog.relation, targets))
+    graph, heads = data.graph("train"), set(map(catalog.relation, targets))
     # Whoever gives a context wants all the rules that hold there, whether or not they hold elsewhere.
     config = ContextConfig(**({"contrast": 0} if given else {}) | parse_settings(ContextConfig, settings))
     contexts, variables = contexts_of(graph, catalog, config.min_members), "XY"

@@ -12,9 +12,10 @@ from typing import Any
 
 from cogkr.core.calibration import Calibration
 from cogkr.core.model import Model, build
-from cogkr.core.settings import parse_settings
+from cogkr.core.progress import Progress
+from cogkr.core.settings import check_limits, parse_settings
 from cogkr.core.stage import TrainingSet
-from cogkr.core.trainer import DEFAULT_CAP, Checkpoint, Progress, StageRecord, Trainer
+from cogkr.core.trainer import DEFAULT_CAP, Checkpoint, StageRecord, Trainer
 from cogkr.data.dataset import Dataset
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
@@ -44,13 +45,6 @@ class Request:
     targets: tuple[str, ...] = ()
     rules: Path | None = None
     use_false_facts: bool = True
-
-
-def check_limits(steps: int | None, seed: int) -> None:
-    if steps is not None and steps < 1:
-        raise CogKRError(f"--steps must be at least 1, not {steps}")
-    if not 0 <= seed < 2**63:
-        raise CogKRError(f"--seed must be between 0 and 2^63, not {seed}")
 
 
 class Run:

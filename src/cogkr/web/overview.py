@@ -9,10 +9,10 @@ import numpy as np
 from fastapi import APIRouter
 
 from cogkr.api import Reasoner
-from cogkr.models.rules.model import Rules
 from cogkr.models.rules.table import NONE
-from cogkr.tasks.explain import readable_rule
+from cogkr.tasks.held_rules import mined_table
 from cogkr.tasks.names import fact_ids, fact_labels
+from cogkr.tasks.rulebook import readable_rule
 from cogkr.tasks.trained import Trained
 from cogkr.web.lookup import Lookup
 
@@ -21,13 +21,14 @@ _RULES, _HUBS, _SAMPLES = 50, 10, 6
 
 def _top_rules(trained: Trained) -> list[Any]:
     """Each relation's best, then its second best. General rules come first: one that names an entity says less."""
-    rules: list[Any] = []
-    for table in (member.table for member in trained.model.modules() if isinstance(member, Rules)):
-        rows = np.argsort(table.constant != NONE, stable=True)
-        for _ in range(2):
-            firsts = np.sort(np.unique(table.head[rows] >> 1, return_index=True)[1])
-            rules += table.rules(rows[firsts[:_RULES]])
-            rows = np.delete(rows, firsts)
+    if (table := mined_table(trained.model)) is None:
+        return []
+    rows, rules = table.ranked(), list[Any]()
+    rows = rows[np.argsort(table.constant[rows] != NONE, stable=True)]
+    for _ in range(2):
+        firsts = np.sort(np.unique(table.head[rows] >> 1, return_index=True)[1])
+        rules += table.rules(rows[firsts[:_RULES]])
+        rows = np.delete(rows, firsts)
     return [readable_rule(rule, trained.catalog) for rule in rules[:_RULES]]
 
 

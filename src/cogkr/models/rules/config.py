@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from cogkr.errors import CogKRError
+from cogkr.core.bounds import check_bounds
+from cogkr.core.stage import TrainingSet
 from cogkr.models.rules.table import MAX_LENGTH
 
 
@@ -25,21 +27,18 @@ class RulesConfig:
     decay: float = 0.75
 
     def __post_init__(self) -> None:
-        limits = {
-            "max_length": (1, MAX_LENGTH),
-            "min_confidence": (0, 1),
-            "smoothing": (0, 10**9),
-            "top_rules": (1, 100),
-            "decay": (0.01, 1),
-        }
-        for name in ("min_support", "rules_per_constant", "count_work", "query_work", "rule_work"):
-            limits[name] = (1, 10**9)
-        for name, (low, high) in limits.items():
-            if not low <= getattr(self, name) <= high:
-                raise CogKRError(f"{name} must be between {low} and {high:,}, not {getattr(self, name)}")
+        check_bounds(self, max_length=(1, MAX_LENGTH), min_confidence=(0, 1), top_rules=(1, 100), decay=(0.01, 1))
+        counts = ("min_support", "rules_per_constant", "count_work", "query_work", "rule_work")
+        check_bounds(self, smoothing=(0, 1e9), **dict.fromkeys(counts, (1, 1e9)))
 
     def confidence(self, support: np.ndarray, groundings: np.ndarray) -> np.ndarray:
         return support / np.maximum(groundings + self.smoothing, 1)
 
     def keeps(self, support: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         return (support >= self.min_support) & (confidence >= self.min_confidence)
+
+
+def default_settings(data: TrainingSet) -> dict[str, Any]:
+    # In a sparse graph few pairs have a short path, and long paths are cheap to follow.
+    degree = data.mean_degree
+    return {"max_length": 5 if degree < 8 else 4 if degree < 16 else 3}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cogkr.graph import Catalog, Graph
+from cogkr.models.rules.index import Index
 from cogkr.models.rules.table import NONE
 
 
@@ -31,14 +32,12 @@ def contexts_of(graph: Graph, catalog: Catalog, fewest: int) -> Iterator[Context
             yield Context(np.array(sorted(typed[kind])), kind)
 
     # Those with an edge to one value are the targets of one of its slots, and those with any edge own a slot.
-    edges = graph.edges
-    sources = edges.source
-    starts = np.flatnonzero(np.diff(sources, prepend=-1) | np.diff(edges.relation, prepend=-1))
-    relations, lengths = edges.relation[starts], np.diff(starts, append=len(sources))
-    sizes = np.concatenate([lengths, np.bincount(relations, minlength=2 * graph.num_relations)])
+    index = Index.of(graph)
+    slots, holders = index.slots, index.holders
+    sizes = np.concatenate([np.diff(slots.edges), np.diff(holders.offsets)])
     for place in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= fewest)].tolist():
-        if place < len(starts):
-            members = edges.target[starts[place] : starts[place] + lengths[place]]
-            yield Context(members, None, int(relations[place]) ^ 1, int(sources[starts[place]]))
+        if (relation := place - len(slots.relation)) < 0:
+            members = slots.target[slice(*slots.edges[place : place + 2])]
+            yield Context(members, None, int(slots.relation[place]) ^ 1, int(index.owner[place]))
         else:
-            yield Context(sources[starts[relations == place - len(starts)]], None, place - len(starts))
+            yield Context(holders.entity[slice(*holders.offsets[relation : relation + 2])], None, relation)

@@ -14,10 +14,10 @@ from cogkr.core.scores import SparseScores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
 from cogkr.kernels.parallel import in_parallel
-from cogkr.models.rules.config import RulesConfig
+from cogkr.models.rules.config import RulesConfig, default_settings
 from cogkr.models.rules.index import Index
 from cogkr.models.rules.kernels import UNUSED
-from cogkr.models.rules.mining import Mining
+from cogkr.models.rules.mining import Miner
 from cogkr.models.rules.search import Search
 from cogkr.models.rules.table import RuleTable
 
@@ -43,9 +43,7 @@ class Rules(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        # In a sparse graph few pairs have a short path, and long paths are cheap to follow.
-        degree = data.mean_degree
-        return {"max_length": 5 if degree < 8 else 4 if degree < 16 else 3}
+        return default_settings(data)
 
     @classmethod
     def from_rules(
@@ -80,7 +78,7 @@ class Rules(Model):
         return self._search
 
     def stages(self, data: TrainingSet) -> list[Stage]:
-        return [Mining(self, data)]
+        return [_Mining(self, data)]
 
     def score(self, graph: Graph, query: Query) -> SparseScores:
         self._check(graph, query)
@@ -126,6 +124,27 @@ class Rules(Model):
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._replace(RuleTable.checked(arrays, self.num_entities, self.num_relations))
+
+
+class _Mining(Stage):
+    name = "rules"
+    validated = False
+    model: Rules
+
+    def __init__(self, model: Rules, data: TrainingSet) -> None:
+        self.model, self.miner = model, Miner(data, model.config)
+        self.max_steps = self.miner.max_steps
+
+    def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
+        self.model.add(found := self.miner.step(rng))
+        return found.doubt, self.miner.closed.batch
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"steps": np.array([self.miner.steps]), "tried": self.miner.closed.tried.view(np.int64)}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.miner.steps = int(arrays["steps"][0])
+        self.miner.closed.tried = np.array(arrays["tried"], np.int64).view(np.uint64)
 
 
 def _row(query: Query, row: int) -> tuple[int, int, np.ndarray]:

@@ -44,6 +44,11 @@ class RuleTable:
     def __len__(self) -> int:
         return len(self.head)
 
+    @property
+    def doubt(self) -> float:
+        """One less the mean confidence: what mining reports as its loss."""
+        return 1 - float(self.confidence.sum()) / max(len(self), 1)
+
     def columns(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
@@ -119,6 +124,13 @@ class RuleTable:
                 RuleTable.with_constants(second[:, :-3], *second[:, -3:].T),
             ]
         )
+
+    def ranked(self, relations: Sequence[int] = ()) -> np.ndarray:
+        """The rows of the rules for these stored relations, or for all: most confident first, and then shortest."""
+        lengths, closed = (self.body != NONE).astype(int), self.constant == NONE
+        lengths[closed] = (self.paths != NONE).sum(1)[self.body[closed]]
+        rows = np.lexsort((lengths, -self.confidence))
+        return rows[np.isin(self.head[rows] >> 1, relations)] if relations else rows
 
     def rules(self, rows: np.ndarray | slice) -> Iterator[Rule]:
         columns = [column[rows].tolist() for name, column in self.columns().items() if name != "paths"]
