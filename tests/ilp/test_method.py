@@ -5,6 +5,9 @@ import pytest
 
 import cogkr
 from cogkr import CogKRError
+from cogkr.core.stage import TrainingSet
+from cogkr.models.embedding.translation import TransE
+from cogkr.models.ilp.model import ILP
 from tests.toy import write_facts
 
 COUPLES = [(f"p{2 * n}", "married to", f"p{2 * n + 1}") for n in range(60)]
@@ -33,6 +36,13 @@ def test_an_implication_lifts_an_answer_that_the_base_misses(toy, couples, tmp_p
     reasons = model.explain(*MIRRORS[8])
     assert (reasons.basis, reasons.evidence[0].facts) == ("reasoning", [list(COUPLES[8])])
     assert reasons.evidence[0].rule.rule == '"married to"(X,Y) <= "married to"(Y,X)'
+
+
+def test_the_base_is_configured_as_it_would_be_alone(couples):
+    data, settings = TrainingSet(couples.graph("train")), {"loss": "margin", "width": 32}
+    config = ILP.configured(data, 66, {"base": "transe", "base_settings": "loss=margin,width=32"})
+    assert config.base_config() == TransE.configured(data, 60, settings)
+    assert config.base_config().learning_rate != TransE.defaults(data, 60)["learning_rate"]
 
 
 def test_a_constraint_helps_a_base_that_knows_nothing(toy, couples):

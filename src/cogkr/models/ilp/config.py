@@ -52,8 +52,10 @@ class ILPConfig(MiningConfig):
         return kind
 
     def base_config(self) -> Any:
-        pairs = [pair.partition("=") for pair in f"{self.base_defaults},{self.base_settings}".split(",") if pair]
+        return self.base_kind().Config(**self.parsed(self.base_defaults) | self.parsed(self.base_settings))
+
+    def parsed(self, settings: str) -> dict[str, Any]:
+        pairs = [pair.partition("=") for pair in settings.split(",") if pair]
         if not all(sign for _, sign, _ in pairs):
-            raise CogKRError(f"the setting base_settings takes KEY=VALUE,KEY=VALUE, not {self.base_settings!r}")
-        config = self.base_kind().Config
-        return config(**parse_settings(config, {key: value for key, _, value in pairs}))
+            raise CogKRError(f"the setting base_settings takes KEY=VALUE,KEY=VALUE, not {settings!r}")
+        return parse_settings(self.base_kind().Config, {key: value for key, _, value in pairs})

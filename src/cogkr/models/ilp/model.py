@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -48,8 +48,9 @@ class ILP(Model):
     @classmethod
     def configured(cls, data: TrainingSet, seconds: float, settings: Mapping[str, Any]) -> ILPConfig:
         config = ILPConfig(**settings)
-        defaults = config.base_kind().defaults(data, seconds / (1 + _FITTING_SHARE))
-        return replace(config, base_defaults=",".join(f"{key}={value}" for key, value in defaults.items()))
+        given = config.parsed(config.base_settings)
+        chosen = asdict(config.base_kind().configured(data, seconds / (1 + _FITTING_SHARE), given))
+        return replace(config, base_defaults=",".join(f"{key}={chosen[key]}" for key in chosen if key not in given))
 
     def about(self, catalog: Catalog) -> Model:
         if catalog is self.catalog:

@@ -75,7 +75,14 @@ class Types:
     def held(self, keys: np.ndarray, query: Query, rows: np.ndarray, entities: np.ndarray) -> np.ndarray:
         """How often each entity has one of these types, as its query row sees it. `rows` and `entities` broadcast."""
         wanted = np.isin(self.keys, keys)
-        counts = (self.totals if wanted.all() else self.counts @ wanted)[entities]
+        if wanted.all():
+            counts = self.totals[entities]
+        else:  # a product over the whole graph for each role's few entities would cost roles x facts
+            counts = (
+                (self.counts @ wanted)[entities]
+                if len(entities) >= len(self.totals)
+                else self.counts[entities] @ wanted
+            )
         if not len(query.hidden):
             return counts
         ends, roles, _ = directed(self.facts[query.hidden]).T
