@@ -108,6 +108,8 @@ TRAIN = ["train", "facts.tsv", "--model", "toy", "-o"]
         (["score", "MODEL", "facts.tsv", "-o", "facts.tsv"], "also an input"),
         (["explain", "MODEL", *FACT, "-o", "a.png"], ".html, .svg, .dot"),
         (["rules", "facts.tsv", "-o", "facts.tsv"], "also an input"),
+        (["rules", "facts.tsv", "-o", "rules.txt.gz"], "not compressed"),
+        (["inspect", "MODEL"], "is a model"),
         (["update", "MODEL", "-o", "m"], "nothing to change"),
         (["update", "MODEL", "--add", "odd.tsv", "-o", "m"], "not trained on the relation 'odd'"),
         (["update", "MODEL", "--remove", "facts.tsv", "-o", "m"], "every fact"),

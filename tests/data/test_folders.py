@@ -90,10 +90,13 @@ def test_support_and_eval_layout(put, tmp_path):
 
 
 def test_pairs(put):
-    assert read_pairs(put("test.pairs", "thing$a,thing$b: +\nthing$a,thing$c: -\n")) == [
+    assert read_pairs(put("test.pairs", "thing$a,thing$b: +\nthing$a,_b,thing$c: -\na, d: +")) == [
         ("a", "b", True),
-        ("a", "c", False),
+        ("a,_b", "c", False),
+        ("a", "d", True),
     ]
+    with pytest.raises(CogKRError, match="give its folder"):
+        read(put("test.pairs", "thing$a,thing$b: +\n"))
 
 
 def test_benchmarks_are_downloaded_checked_and_cached(put, tmp_path, monkeypatch):

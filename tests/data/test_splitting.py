@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cogkr
 from cogkr.data import inspect, read, split
 from cogkr.errors import CogKRError
 from tests.data.support import facts_of, quick
@@ -105,3 +106,11 @@ def test_inspect_finds_overlap(put, tmp_path):
     assert summary["relation_statistics"][1] == dict(
         relation="q", label="q", facts=2, heads=2, tails=1, kind="many-to-one"
     )
+
+
+def test_inspect_split_and_convert_take_what_read_takes(put, tmp_path):
+    path = put("facts.tsv", "a\tr\tb\nb\tr\tc\n")
+    cogkr.convert(path, tmp_path / "facts.csv")
+    assert cogkr.inspect(tmp_path / "facts.csv")["facts"] == len(cogkr.split(path).train) == 2
+    with pytest.raises(cogkr.CogKRError, match="put it in a list"):
+        cogkr.inspect(("a", "r", "b"))

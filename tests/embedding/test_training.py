@@ -156,12 +156,17 @@ def test_dkrl_asks_for_descriptions_before_it_trains(planted_folder):
 def test_dkrl_answers_for_an_entity_known_only_by_its_description(planted, tmp_path, command):
     before, after, texts = (tmp_path / name for name in ("a.cogkr", "b.cogkr", "new.tsv"))
     cogkr.train(planted, before, model="dkrl", steps=200, settings=SMALL)
-    texts.write_text("id\tdescription\nhut\tA house in t7\ncabin\tA house in t12\n")
-    assert command("update", before, "--describe", texts, "-o", after, "--json").json()["new_entities"] == 2
+    texts.write_text("ID\tSummary\nhut\tA house in t7\nshed\t\ncabin\tA house in t12\nLand 3\tA land\n")
+    updated = command("update", before, "--describe", texts, "-o", after, "--json")
+    assert (updated.json()["described"], updated.json()["new_entities"]) == (3, 2)
+    assert "rows with no description, skipped: 1" in updated.err
     model = cogkr.load(after)
+    assert model.catalog.descriptions["l3"] == "A land"
     assert [model.predict(name, "located in", k=1)[0].id for name in ("hut", "cabin")] == ["l7", "l12"]
     with pytest.raises(cogkr.CogKRError, match="no vector for the new entity 'igloo'"):
         model.update(describe={"igloo": "snow dome"})
+    texts.write_text("id\tdescription\n")
+    assert "no descriptions in" in command("update", before, "--describe", texts, "-o", after).err
 
 
 def test_ntn_gives_an_unseen_name_a_vector_from_its_words():

@@ -73,7 +73,7 @@ def test_pairs_that_were_trained_on_are_left_out(reasoner, toy, tmp_path):
     [
         (["h30,l1: +", "h30 l2"], {}, "line 2: expected"),
         (["h30,l1: -"], {}, "no true pair"),
-        ([], {}, "none of the entities"),
+        ([], {}, "sort_test.pairs has no pairs"),
         (["x,y: +"], {}, "none of the entities"),
         (["h30,l1: +"], {"split": "valid"}, "has no valid.pairs"),
         (["h30,l1: +"], {"split": "train"}, "takes test or valid"),

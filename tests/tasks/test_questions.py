@@ -99,6 +99,7 @@ def test_update_counts_its_changes_and_leaves_the_original(reasoner, tmp_path):
     reasoner.update(add=added, remove=[("t0", "part of", "l0"), FACT]).save(tmp_path / "new.cogkr")
     updated = cogkr.load(tmp_path / "new.cogkr")
     counts = {"added": 1, "removed": 1, "already_stored": 1, "not_stored": 1, "new_entities": 1, "facts": 290}
+    counts["described"] = 0
     assert updated.info["update"] == counts
     assert ids(updated.predict("new", LOCATED, k=1)) == ["l3"]
     assert updated.score([("t0", "part of", "l0")])[0].stored is False

@@ -1,9 +1,10 @@
 """The commands, in the order in which `--help` lists them."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 import cogkr
 from cogkr.cli import asking, curating, data, experiments, learning, serving
@@ -31,9 +32,25 @@ _COMMANDS: list[Callable[..., None]] = [
     serving.serve,
 ]
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+class _Command(TyperCommand):
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        for option in self.params:
+            if isinstance(option, TyperOption) and option.multiple:
+                option.help = f"{option.help} Repeatable."
+
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    epilog="Start with `cogkr demo`. `cogkr COMMAND --help` lists a command's flags.",
+)
 for command in _COMMANDS:
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _version(asked: bool) -> None:

@@ -13,7 +13,7 @@ from cogkr.cli.output import Json, note, print_json, print_rows
 from cogkr.tasks import text, wording
 
 TableOutput = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Also write a .tsv, .csv, .jsonl or .parquet.")
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write a .tsv, .csv, .jsonl or .parquet.")
 ]
 BarEntity = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Keep this entity from the search.")]
 BarType = Annotated[list[str] | None, typer.Option(metavar="TYPE", help="Keep entities of this type from the search.")]
@@ -39,7 +39,7 @@ def evaluate(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Rank held-out facts, beside a popularity baseline; or score a folder of .pairs tasks by MAP."""
+    """Rank held-out facts, beside a popularity baseline. A folder of .pairs tasks is scored by MAP."""
     from cogkr.data.pairs import task_folders
 
     result = cogkr.load(model).evaluate(
@@ -59,11 +59,13 @@ def evaluate(
 
 def predict(
     model: ModelFile,
-    head: Annotated[str | None, typer.Option(metavar="H")] = None,
-    relation: Annotated[str | None, typer.Option(metavar="R")] = None,
-    tail: Annotated[str | None, typer.Option(metavar="T")] = None,
+    head: Annotated[str | None, typer.Option(metavar="H", help="An entity, by id or by label.")] = None,
+    relation: Annotated[str | None, typer.Option(metavar="R", help="A relation, likewise.")] = None,
+    tail: Annotated[str | None, typer.Option(metavar="T", help="An entity, likewise.")] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many answers.")] = 10,
-    example: Annotated[list[str] | None, typer.Option(metavar="A B", help="A pair of a new relation.")] = None,
+    example: Annotated[
+        list[str] | None, typer.Option(metavar="A B", help="A head and a tail, in place of --relation.")
+    ] = None,
     types: Annotated[
         list[str] | None, typer.Option("--type", metavar="TYPE", help="Only answers of this type.")
     ] = None,
@@ -127,10 +129,12 @@ def score(
 @reading_options
 def explain(
     model: ModelFile,
-    head: Annotated[str, typer.Argument(metavar="H")],
-    relation: Annotated[str, typer.Argument(metavar="R")],
-    tail: Annotated[str, typer.Argument(metavar="T")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also draw it: .html, .svg or .dot.")] = None,
+    head: Annotated[str, typer.Argument(metavar="H", help="The head, by id or by label.")],
+    relation: Annotated[str, typer.Argument(metavar="R", help="The relation.")],
+    tail: Annotated[str, typer.Argument(metavar="T", help="The tail.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also draw it: .html, .svg or .dot.")
+    ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", min=1, help="How many pieces of evidence to print.")] = 5,
     hide: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="Reason as if these facts were not stored.")

@@ -13,7 +13,9 @@ from cogkr.cli.progress import Meter
 
 Count = Annotated[int, typer.Option("-k", metavar="N", help="How many to list.")]
 Relations = Annotated[list[str] | None, typer.Option(metavar="REL", help="Only this relation.")]
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write them, in the format that the ending names.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write them, in the format that the ending names.")
+]
 
 
 def complete(
@@ -65,7 +67,7 @@ def query(
     output: Output = None,
     as_json: Json = False,
 ) -> None:
-    """Answer a chain or an intersection of facts: what the graph proves, then what is likely."""
+    """Answer a chain or an intersection of facts. What the graph proves comes first, then what is likely."""
     if output:
         library.check_output(output, [model], facts=False)
     print_rows("answers", cogkr.load(model).query(pattern, k), output, as_json)

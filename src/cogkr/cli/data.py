@@ -11,7 +11,7 @@ import typer
 from cogkr import data as library
 from cogkr.cli.output import Json, note, print_fields, print_json, print_table
 
-Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a folder, or a benchmark's name.")]
+Data = Annotated[list[str], typer.Argument(metavar="DATA", help="Files, a folder, or a benchmark's name.")]
 
 _READING: dict[str, tuple[Any, str, str | None, str]] = {
     "columns": (str, "--columns", "H,R,T", "The head, relation and tail columns, by name or number; =NAME is fixed."),
@@ -25,7 +25,7 @@ _READING: dict[str, tuple[Any, str, str | None, str]] = {
     "descriptions": (Path, "--descriptions", "FILE", "A table of ids and their descriptions."),
     "false_facts": (Path, "--false-facts", "FILE", "Facts that are known to be false."),
 }
-_SHOWN_ROWS = 20
+_SHOWN_ROWS = 50
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -90,12 +90,14 @@ def inspect(data: Data, as_json: Json = False, *, reading: dict[str, Any]) -> No
 @reading_options
 def convert(
     data: Data,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .tsv, .csv, .jsonl, .parquet, .nt or .cypher.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="A .tsv, .csv, .jsonl, .parquet, .nt or .cypher.")
+    ],
     as_json: Json = False,
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Write the facts as read, in the format that the output's ending names."""
+    """Write the facts in another format. The output's ending names it."""
     library.check_output(output, data)
     dataset = library.read(*data, **reading)
     library.write(dataset, output)
@@ -105,14 +107,18 @@ def convert(
 @reading_options
 def split(
     data: Data,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
-    valid: Annotated[float, typer.Option(help="The share (under 1) or count to hold out for validation.")] = 0.1,
-    test: Annotated[float, typer.Option(help="The share (under 1) or count to hold out for testing.")] = 0.1,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    valid: Annotated[
+        float, typer.Option(metavar="SIZE", help="The share (under 1) or count to hold out for validation.")
+    ] = 0.1,
+    test: Annotated[
+        float, typer.Option(metavar="SIZE", help="The share (under 1) or count to hold out for testing.")
+    ] = 0.1,
     target: Annotated[list[str] | None, typer.Option(metavar="REL", help="Hold out only this relation.")] = None,
     entities: Annotated[
         bool, typer.Option("--entities", help="Hold out whole entities, with all their facts.")
     ] = False,
-    seed: Annotated[int, typer.Option(help="Which split to draw.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Which split to draw.")] = 0,
     as_json: Json = False,
     *,
     reading: dict[str, Any],

@@ -8,17 +8,15 @@ import typer
 import cogkr
 from cogkr.cli.asking import TableOutput
 from cogkr.cli.data import Data, reading_options
-from cogkr.cli.learning import Method, ModelFile, Settings, Steps, read, settings_of
+from cogkr.cli.learning import Method, ModelFile, Seed, Settings, Steps, read, settings_of
 from cogkr.cli.output import Json, print_json
 from cogkr.cli.progress import Meter
-
-Seed = Annotated[int, typer.Option(metavar="N")]
 
 
 @reading_options
 def compare(
     data: Data,
-    model: Annotated[list[str], typer.Option(metavar="NAME", help="A method to train. Repeatable.")],
+    model: Annotated[list[str], typer.Option(metavar="NAME", help="A method to train.")],
     time: Annotated[str | None, typer.Option(metavar="1m", help="Training time for each method. Default: 1m.")] = None,
     steps: Steps = None,
     seed: Seed = 0,
@@ -56,7 +54,7 @@ def tune(
     model: Method = None,
     search: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY[=RANGE]", help="A setting to search, over LOW..HIGH or A,B,C. Repeatable."),
+        typer.Option(metavar="KEY[=RANGE]", help="A setting to search, over LOW..HIGH or A,B,C."),
     ] = None,
     trials: Annotated[int, typer.Option(metavar="N", help="How many models to train.")] = 20,
     time: Annotated[str | None, typer.Option(metavar="1m", help="Training time for each trial. Default: 1m.")] = None,

@@ -21,6 +21,7 @@ Method = Annotated[
 Steps = Annotated[
     int | None, typer.Option(metavar="N", help="Steps for each stage. With a seed, the run is repeatable.")
 ]
+Seed = Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the method's settings.")
 ]
@@ -55,7 +56,7 @@ def demo(
     model: Method = None,
     as_json: Json = False,
 ) -> None:
-    """Train on a small built-in graph, then show answers with reasons."""
+    """Train on a built-in graph, then show answers with reasons."""
     note("The first run compiles the kernels, which takes a moment.")
     (print_json if as_json else print)(cogkr.demo(output, model=model, on_progress=Meter()))
 
@@ -75,7 +76,7 @@ def train(
         typer.Option(metavar="10m", help="The whole command's wall time. Default: until a plateau, at most 10m."),
     ] = None,
     steps: Steps = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Decides every random choice. Default: 0.")] = None,
     settings: Settings = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from a checkpoint, or train a model further.")
@@ -126,7 +127,7 @@ def calibrate(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Fit a model's probabilities again, on validation facts and any known-false ones."""
+    """Fit a model's probabilities again. It takes validation facts, and any known-false ones."""
     from cogkr.tasks.checkpoints import check_model_path
 
     check_model_path(output)
@@ -162,13 +163,16 @@ def rules(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="Write all rules: a .tsv, .csv, .jsonl or .parquet table, or else AnyBURL's format."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write them all: as .tsv, .csv, .jsonl, .parquet, or else for AnyBURL.",
         ),
     ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many rules to show.")] = 20,
     time: Annotated[str | None, typer.Option(metavar="10s", help="How long to mine. Default: 10s.")] = None,
     steps: Steps = None,
-    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    seed: Seed = 0,
     settings: Settings = None,
     target: Targets = None,
     context: Annotated[bool, typer.Option("--context", help="Find rules that hold only in some context.")] = False,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cogkr.data.dataset import Dataset
-    from cogkr.data.layouts import read_pairs
+    from cogkr.data.pairs import read_pairs
     from cogkr.data.reading import read, read_descriptions, read_facts, read_names
     from cogkr.data.splitting import split
     from cogkr.data.summary import inspect
@@ -28,7 +28,7 @@ __all__ = [
     "write_splits",
     "write_table",
 ]
-_HOMES = {"Dataset": "dataset", "inspect": "summary", "read_pairs": "layouts", "split": "splitting"}
+_HOMES = {"Dataset": "dataset", "inspect": "summary", "read_pairs": "pairs", "split": "splitting"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Files that only benchmarks have: OpenKE's ids, one-shot tasks and candidates, and NELL-995's pairs."""
+"""Files that only benchmarks have: OpenKE's ids, and one-shot tasks and candidates."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from cogkr.data.files import PathLike
 from cogkr.data.options import Options
 from cogkr.data.parts import Parts
 from cogkr.data.quoting import split_lines
@@ -15,12 +14,12 @@ from cogkr.data.streams import text_blocks, uncompressed
 from cogkr.errors import CogKRError
 
 
-def _matches(path: Path, pattern: str, expected: str, parts: Parts, *, counted: bool = False) -> pl.DataFrame:
-    """The named groups of `pattern` in each line. A `counted` file may start with the number of its rows."""
+def _matches(path: Path, pattern: str, expected: str, parts: Parts) -> pl.DataFrame:
+    """The named groups of `pattern` in each line. The file may start with the number of its rows."""
     blocks = [split_lines(first, block) for first, block in text_blocks(path, None, parts.note)]
     lines = pl.concat(blocks or [split_lines(1, "")]).with_columns(pl.col("text").str.strip_chars())
     lines = lines.filter(pl.col("text") != "")
-    if counted and lines.height and (count := lines["text"][0]).isdigit():
+    if lines.height and (count := lines["text"][0]).isdigit():
         lines = lines.slice(1)
         if count != str(lines.height):
             raise CogKRError(f"{path} announces {count} rows but has {lines.height}")
@@ -32,13 +31,13 @@ def _matches(path: Path, pattern: str, expected: str, parts: Parts, *, counted: 
 
 def openke_facts(path: Path, parts: Parts) -> pl.DataFrame:
     """Rows of numbers, in head, tail, relation order, named by entity2id and relation2id in the same folder."""
-    rows = _matches(path, r"^(?<head>\d+)\s+(?<tail>\d+)\s+(?<relation>\d+)$", "three numbers", parts, counted=True)
+    rows = _matches(path, r"^(?<head>\d+)\s+(?<tail>\d+)\s+(?<relation>\d+)$", "three numbers", parts)
     for stem, roles in (("entity2id", ("head", "tail")), ("relation2id", ("relation",))):
         index = next((other for other in sorted(path.parent.iterdir()) if uncompressed(other).stem == stem), None)
         if index is None:
             raise CogKRError(f"{path} holds OpenKE ids, but {stem}.txt is not beside it")
         parts.sources.append(index)
-        names = _matches(index, r"^(?<name>.*\S)\s+(?<id>\d+)$", "a name and a number", parts, counted=True)
+        names = _matches(index, r"^(?<name>.*\S)\s+(?<id>\d+)$", "a name and a number", parts)
         if (repeated := names.filter(~pl.col("id").is_first_distinct())).height:
             raise CogKRError(f"{index}, line {repeated['line'][0]}: the number {repeated['id'][0]} is given twice")
         rows = rows.with_columns(pl.col(roles).replace_strict(names["id"], names["name"], default=None))
@@ -55,10 +54,3 @@ def by_relation(path: Path, options: Options, parts: Parts, item: type) -> dict[
         ):
             return lists
     raise CogKRError(f"{path} should be a JSON object with a list for each relation")
-
-
-def read_pairs(path: PathLike) -> list[tuple[str, str, bool]]:
-    """A `.pairs` file of NELL-995's fact-prediction tasks, as (head, tail, whether the fact is true)."""
-    pattern = r"^(?:thing\$)?(?<head>.+?),(?:thing\$)?(?<tail>.+): *(?<sign>[+-])$"
-    rows = _matches(Path(path), pattern, "head,tail: + or -", Parts())
-    return rows.select("head", "tail", pl.col("sign") == "+").rows()

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import logging
+from collections.abc import Container
 from pathlib import Path
 
+from cogkr.data.files import PathLike
 from cogkr.data.streams import ending, read_text, uncompressed
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
+
+_log = logging.getLogger(__name__)
 
 Pair = tuple[str, str, bool]
 _STEMS = {"test": ("sort_test", "test"), "valid": ("valid", "train")}  # in order of preference
@@ -37,17 +41,30 @@ def _relation(folder: Path, catalog: Catalog) -> int:
     return catalog.relation(alike[0] if len(alike) == 1 else name)
 
 
-def _parse(line: str, catalog: Catalog) -> Pair | None:
+def _parse(line: str, known: Container[str]) -> Pair | None:
     pair, _, sign = (part.strip() for part in line.rpartition(":"))
-    cuts = [(pair[:place], pair[place + 1 :]) for place, mark in enumerate(pair) if mark == ","]
-    ends = [[name if name in catalog.entity_index else name.removeprefix(_PREFIX) for name in cut] for cut in cuts]
+    cuts = [(pair[:place].strip(), pair[place + 1 :].strip()) for place, mark in enumerate(pair) if mark == ","]
+    # A name may hold commas. Of the cuts, the likeliest gives known names, or else names with the prefix.
+    cuts.sort(key=lambda cut: not cut[1].startswith(_PREFIX))
+    ends = [[name if name in known else name.removeprefix(_PREFIX) for name in cut] for cut in cuts]
     if sign not in ("+", "-") or not (ends := [cut for cut in ends if all(cut)]):
         return None
-    head, tail = max(ends, key=lambda cut: sum(name in catalog.entity_index for name in cut))  # names may hold commas
+    head, tail = max(ends, key=lambda cut: sum(name in known for name in cut))
     return head, tail, sign == "+"
 
 
-def read_pairs(path: Path, split: str, catalog: Catalog, note: Callable[[str], None]) -> dict[int, list[Pair]]:
+def read_pairs(path: PathLike, known: Container[str] = ()) -> list[Pair]:
+    """One `.pairs` file, as (head, tail, whether the fact is true). `known` ids settle where a name ends."""
+    pairs = []
+    for number, line in enumerate(read_text(Path(path).expanduser(), None, _log.info).split("\n"), 1):
+        if pair := _parse(line, known):
+            pairs.append(pair)
+        elif line.strip():
+            raise CogKRError(f"{path}, line {number}: expected `head,tail: +` or `head,tail: -`")
+    return pairs
+
+
+def read_tasks(path: Path, split: str, catalog: Catalog) -> dict[int, list[Pair]]:
     """The pairs of each task's relation, by entity id."""
     if split not in _STEMS:
         raise CogKRError(f"for fact prediction --split takes test or valid, not {split!r}")
@@ -56,10 +73,7 @@ def read_pairs(path: Path, split: str, catalog: Catalog, note: Callable[[str], N
         files = _pair_files(folder)
         if (file := next((files[stem] for stem in _STEMS[split] if stem in files), None)) is None:
             raise CogKRError(f"{folder} has no {' or '.join(f'{stem}.pairs' for stem in _STEMS[split])}")
-        pairs = tasks.setdefault(_relation(folder, catalog), [])
-        for number, line in enumerate(read_text(file, None, note).split("\n"), 1):
-            if pair := _parse(line, catalog):
-                pairs.append(pair)
-            elif line.strip():
-                raise CogKRError(f"{file}, line {number}: expected `head,tail: +` or `head,tail: -`")
+        if not (pairs := read_pairs(file, catalog.entity_index)):
+            raise CogKRError(f"{file} has no pairs")
+        tasks.setdefault(_relation(folder, catalog), []).extend(pairs)
     return tasks

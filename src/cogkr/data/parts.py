@@ -48,6 +48,9 @@ class Parts:
         if total := int(count):
             self._notes[what] += total
 
+    def notes(self) -> tuple[str, ...]:
+        return tuple(f"{what}: {count:,}" if count else what for what, count in self._notes.items())
+
     def add(self, facts: pl.DataFrame, split: str = "train", kind: str = "true") -> None:
         self._size += facts.height
         if self._size > MAX_FACTS:
@@ -138,7 +141,7 @@ class Parts:
             false_facts=found["false"],
             tasks=found["listed"],
             candidates={int(relation[code]): np.unique(entity[codes]) for code, codes in self._candidates},
-            notes=tuple(f"{what}: {count:,}" if count else what for what, count in self._notes.items()),
+            notes=self.notes(),
             sources=tuple(dict.fromkeys(self.sources)),
         ).remember(graphs.values())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
@@ -20,11 +21,18 @@ from cogkr.data.streams import ending, read_text
 from cogkr.data.table import Table
 from cogkr.errors import CogKRError
 
+_log = logging.getLogger(__name__)
+
 _TEXT = {".tsv", ".csv", ".txt", ".tab", ".sif", ".psv", ".triples"}
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _JSON_LINES = {".jsonl", ".ndjson"}
 _CYPHER = {".cypher", ".cql"}
 _ENDINGS = {*_TEXT, *_WORKBOOKS, *_JSON_LINES, *_CYPHER, *rdf.FORMATS, ".json", ".parquet"}
+_NO_TABLES = {
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z"), "is an archive; unpack it, and give the folder"),
+    ".pairs": "belongs to a fact-prediction task; give its folder to `cogkr evaluate`",
+    ".cogkr": "is a model, where data was expected",
+}
 _TEXTS = ("labels", "relation_labels", "types", "descriptions")
 
 
@@ -63,7 +71,11 @@ def read_descriptions(source: Any, encoding: str | None = None) -> dict[str, str
     """Ids with their descriptions, from a table or a mapping. The ids need be in no fact."""
     parts = Parts()
     _read_side(source, "descriptions", Options(encoding=encoding), parts)
-    return parts.described("descriptions")
+    if not (texts := parts.described("descriptions")):
+        raise CogKRError(f"no descriptions in {source if _is_path(source) else 'the data'}")
+    for note in parts.notes():
+        _log.info(note)
+    return texts
 
 
 def _options(given: dict[str, Any]) -> Options:
@@ -77,6 +89,10 @@ def _is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def _is_data(name: PathLike) -> bool:
+    return os.path.exists(os.path.expanduser(name)) or bool(benchmarks.find_benchmark(os.fspath(name)))
+
+
 def _collect(sources: Iterable[Any], options: Options, *, in_order: bool = False) -> Parts:
     parts = Parts(in_order=in_order)
     paths, others = [], []
@@ -84,6 +100,8 @@ def _collect(sources: Iterable[Any], options: Options, *, in_order: bool = False
         if _is_path(source):
             paths.append(source)
         elif isinstance(source, list | tuple) and source and all(map(_is_path, source)):
+            if isinstance(source, tuple) and len(source) == 3 and not any(map(_is_data, source)):
+                raise CogKRError(f"{source!r} names no file; if it is a fact, put it in a list")
             paths += source
         else:
             others.append(source)
@@ -178,8 +196,8 @@ def _tables(source: Any, options: Options, parts: Parts, width: int) -> list[Tab
             raise CogKRError(f"cannot read facts from {type(source).__name__}; give a path, a data frame or triples")
         return [records.records_table("the triples", enumerate(source, 1), "item")]
     parts.sources.append(path := Path(source).expanduser())
-    if ending(path) in (".zip", ".tar", ".tgz", ".7z"):
-        raise CogKRError(f"{path} is an archive; unpack it, and give the folder")
+    if ending(path) in _NO_TABLES:
+        raise CogKRError(f"{path} {_NO_TABLES[ending(path)]}")
     if ending(path) in _WORKBOOKS:
         return frames.workbook_tables(path, options, parts)
     if ending(path) in _JSON_LINES:

@@ -19,6 +19,7 @@ from cogkr.errors import CogKRError
 
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "+1", "1.0"), True)
 _TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "-1", "0.0"), False)
+_ID_NAMES = ("id", "entityid", "nodeid")  # above an id, whatever the other column is called
 _WIDE_HINT = "pass --wide if it has a key column and then one column for each relation"
 
 
@@ -235,8 +236,11 @@ def read_texts(table: Table, what: str, parts: Parts, *, override: bool = False)
         nodes = columns.find_nodes(cells)
         return nodes if nodes and wanted in nodes.texts else None
 
+    def heads(cells: list[str]) -> bool:
+        return bool(named(cells)) or (len(cells) == 2 and plain_name(cells[0]) in _ID_NAMES)
+
     row = first_row(table, lambda cells: len(filled(cells)) > 1)
-    if table.header is None and row is not None and named(table.peek().row(row)[1]):
+    if table.header is None and row is not None and heads(table.peek().row(row)[1]):
         start_at(table, parts, row, header=True)
     elif row is not None and len(top := table.header or table.peek().row(row)[1]) > 2 and columns.find_roles(top):
         raise CogKRError(f"{table.name} was to hold {wanted}, but has a head and a tail; rename it to read it as facts")
@@ -249,6 +253,7 @@ def read_texts(table: Table, what: str, parts: Parts, *, override: bool = False)
             pairs = batch.select(key=cell(0), text=pl.col("cells").list.slice(1)).explode("text")
         else:
             pairs = batch.select(key=cell(key), text=cell(place))
+            parts.count(f"rows with no {wanted.removesuffix('s')}, skipped", (pairs["text"] == "").sum())
             if not table.header and (long := batch.filter(cell(2) != "")).height:
                 raise table.error(long["line"][0], f"expected an id and one text, found {shown(long.row(0)[1])}")
         parts.describe(what, pairs, override=override)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from pathlib import Path
 
@@ -10,15 +9,13 @@ import numpy as np
 
 from cogkr.blocks.ranker import PathRanker
 from cogkr.core.ranking import score_triples
-from cogkr.data.pairs import read_pairs
+from cogkr.data.pairs import Pair, read_tasks
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
 from cogkr.graph.graph import Graph, directed
 from cogkr.tasks import text
 from cogkr.tasks.results import Record, Table
 from cogkr.tasks.trained import Trained
-
-log = logging.getLogger(__name__)
 
 _NOTES = {
     "facts_trained_on": "pairs are left out, because the model was trained on them as facts",
@@ -51,11 +48,11 @@ def average_precisions(groups: np.ndarray, scores: np.ndarray, truth: np.ndarray
     return np.bincount(groups, true / size * (above + 1) / (places - group_start + 1)) / np.bincount(groups, truth)
 
 
-def _indexed(catalog: Catalog, tasks: dict[int, list[tuple[str, str, bool]]]) -> tuple[Catalog, np.ndarray]:
+def _indexed(catalog: Catalog, tasks: dict[int, list[Pair]]) -> tuple[Catalog, np.ndarray]:
     """The catalog with any new names, and distinct rows of (head, relation, tail, truth)."""
     names = dict.fromkeys(name for pairs in tasks.values() for pair in pairs for name in pair[:2])
     if not any(name in catalog.entity_index for name in names):
-        raise CogKRError(f"the model knows none of the entities of the pairs, such as {next(iter(names), '')!r}")
+        raise CogKRError(f"the model knows none of the entities of the pairs, such as {next(iter(names))!r}")
     if any(name not in catalog.entity_index for name in names):
         catalog = catalog.merged(Catalog(list(names), []))
     index = catalog.entity_index
@@ -64,7 +61,7 @@ def _indexed(catalog: Catalog, tasks: dict[int, list[tuple[str, str, bool]]]) ->
 
 
 def evaluate(trained: Trained, path: Path, split: str, relations: list[str]) -> FactPrediction:
-    tasks = read_pairs(path, split, trained.catalog, log.info)
+    tasks = read_tasks(path, split, trained.catalog)
     for name in relations:
         if trained.catalog.relation(name) not in tasks:
             raise CogKRError(f"{path} has no pairs of the relation {name!r}")

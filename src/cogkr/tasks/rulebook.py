@@ -9,6 +9,7 @@ from cogkr import data as datasets
 from cogkr.core.explanation import Rule
 from cogkr.core.modelfile import is_model
 from cogkr.data import files
+from cogkr.data.streams import uncompressed
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog
 from cogkr.models.rules.syntax import format_rule, write_rules
@@ -54,6 +55,8 @@ class Listing:
             raise CogKRError(f"cannot write {output}: it is a model; choose another name")
         if output and self.tabular:
             datasets.check_output(output, sources, facts=False)
+        elif output and uncompressed(output).name != output.name.lower():
+            raise CogKRError(f"cannot write {output}: AnyBURL's format is not compressed; a table such as .tsv.gz is")
         elif output:
             files.check_writable(output, sources)
 

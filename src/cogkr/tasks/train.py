@@ -116,7 +116,7 @@ class Run:
             raise
         if self.destination:
             self.destination.finish(trained)
-        if record["still_improving"]:
+        if record["still_improving"] and self.destination:
             log.info("Training stopped while still improving: a longer --time, or --resume, should do better.")
         return trained
 

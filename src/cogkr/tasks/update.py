@@ -34,6 +34,7 @@ def update(
             )
         catalog = replace(add.catalog, relations=catalog.relations)
     if describe:
+        describe = {_entity_id(name, finder): text for name, text in describe.items()}
         catalog = catalog.merged(Catalog(sorted(describe), [], descriptions=describe))
     changed = Graph(np.concatenate([kept, new]), len(catalog.entities), graph.num_relations)
     if not len(changed):
@@ -43,6 +44,7 @@ def update(
         "removed": len(graph) - len(kept),
         "already_stored": len(np.unique(new, axis=0)) - (len(changed) - len(kept)),
         "not_stored": int((places < 0).sum()),
+        "described": len(describe),
         "new_entities": changed.num_entities - graph.num_entities,
         "facts": len(changed),
     }
@@ -50,20 +52,23 @@ def update(
     updated = replace(trained, catalog=catalog, graph=changed, training=training)
     arrivals = np.arange(graph.num_entities, changed.num_entities)
     for entity in arrivals[~updated.model.knows(arrivals)]:
+        cause = ", as it knows no word of a description of it" * (trained.model.name == "dkrl")
         raise CogKRError(
-            f"{trained.model.name} can make no vector for the new entity {catalog.entities[entity]!r}; "
+            f"{trained.model.name} can make no vector for the new entity {catalog.entities[entity]!r}{cause}; "
             "train again with its facts, or use a method that takes new entities, such as auto"
         )
     return updated
 
 
+def _entity_id(name: str, finder: Finder) -> str:
+    place = finder.exact_entity(name)
+    return name if place is None else finder.catalog.entities[place]
+
+
 def _by_id(data: Dataset, finder: Finder) -> Dataset:
     """A name that is the label of a known entity or relation stands for it, unless the data labels that name itself."""
     known, own = finder.catalog, data.catalog
-    places = (None if name in own.labels else finder.exact_entity(name) for name in own.entities)
-    entities = [
-        name if place is None else known.entities[place] for name, place in zip(own.entities, places, strict=True)
-    ]
+    entities = [name if name in own.labels else _entity_id(name, finder) for name in own.entities]
     labelled = set(known.relation_labels.values())
     relations = [known.relations[known.relation(name)] if name in labelled else name for name in own.relations]
     return replace(data, catalog=replace(own, entities=entities, relations=relations))

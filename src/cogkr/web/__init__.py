@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import cogkr
+from cogkr.data.dataset import as_dataset
 from cogkr.data.files import PathLike
-from cogkr.errors import CogKRError
+from cogkr.data.streams import require
 
 
 def serve(
@@ -21,8 +21,8 @@ def serve(
     review: PathLike | None = None,
 ) -> None:
     """Serve a model file until interrupted. `data` has the facts that the overview measures accuracy on."""
-    if not (find_spec("fastapi_offline") and find_spec("uvicorn")):
-        raise CogKRError("serving needs FastAPI and uvicorn; install them with: pip install 'cogkr[serve]'")
+    for module in ("fastapi_offline", "uvicorn"):
+        require(module, "serve", "serving")
     from cogkr.web import server
     from cogkr.web.app import create_app
     from cogkr.web.guard import token_for
@@ -31,6 +31,6 @@ def serve(
     token = token_for(host, token)
     with server.listen(host, port) as listener:
         trained = cogkr.load(model).state
-        dataset = data if data is None or isinstance(data, cogkr.Dataset) else cogkr.read(data)
+        dataset = None if data is None else as_dataset(data)
         store = Store(Path(review or f"{model}.review.sqlite").expanduser())
         server.run(create_app(trained, Path(model).name, store, dataset, token), listener, token)

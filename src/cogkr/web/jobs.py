@@ -82,7 +82,8 @@ class Jobs:
     def __init__(self, trained: Trained, worker: Worker, store: Store) -> None:
         self._trained, self._worker, self._store = trained, worker, store
         digest = hashlib.sha256(repr((trained.model.config, trained.training)).encode())
-        digest.update(trained.graph.facts.tobytes() + trained.calibration.weights.tobytes())
+        for array in (trained.graph.facts, trained.calibration.weights):
+            digest.update(np.ascontiguousarray(array).data)
         self._source = digest.hexdigest()
         self._jobs: dict[str, _Job] = {}
         self._starting = threading.Lock()
