@@ -16,7 +16,7 @@ function wrap(name, width, most, last = []) {
   const words = name
     .slice(0, 400)
     .replace(/\s+/g, " ")
-    .split(/(?<=[ /_-])/);
+    .split(/(?<=[ /_-])|(?<=:)(?!:)/);
   for (const piece of words.flatMap((word) => (measure(word) > width ? [...word] : word))) {
     if (lines.at(-1) && measure(lines.at(-1) + piece.trimEnd()) > width) lines.push("");
     lines[lines.length - 1] += piece;

@@ -15,10 +15,13 @@ export function brief(relation) {
   return parts.slice(relation.startsWith("/") ? -2 : -1).join("/") || relation;
 }
 
+/** A name that may wrap after a prefix, as in `Compound::`, and so seldom has to inside a word. */
+export const breakable = (name) => name.split(/(?<=:)(?!:)/).map((part, place) => [place > 0 && h("wbr"), part]);
+
 /** A fact as a line of text. The full names and the ids are its tooltips. */
 export function statement(labels, ids = labels) {
   const title = (place) => (ids[place] === labels[place] ? labels[place] : `${labels[place]} (${ids[place]})`);
-  const entity = (place) => h("bdi.entity", { title: title(place) }, labels[place]);
+  const entity = (place) => h("bdi.entity", { title: title(place) }, breakable(labels[place]));
   const relation = h("bdi.relation", { title: title(1) }, brief(labels[1]));
   return h("span.statement", {}, entity(0), " ", relation, " ", entity(2));
 }

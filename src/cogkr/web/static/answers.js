@@ -1,6 +1,6 @@
 // Ranked answers beside the explanation of the selected one. Both Ask and Teach end in this.
 import { bar, button, fill, h } from "../viewer/dom.js";
-import { brief, percent } from "../viewer/words.js";
+import { breakable, brief, percent } from "../viewer/words.js";
 import { loadInto, message, post, showIn } from "./api.js";
 import { change, listFrom, listTo } from "./route.js";
 import { showWhy } from "./why.js";
@@ -28,7 +28,7 @@ export function answersPane(root, limits) {
         h(
           "span.name",
           {},
-          h("bdi", {}, missing === "relation" ? brief(answer.label) : answer.label),
+          h("bdi", {}, missing === "relation" ? brief(answer.label) : breakable(answer.label)),
           " ",
           answer.stored && h("span.badge", { title: "The graph stores this fact already" }, "stored"),
         ),

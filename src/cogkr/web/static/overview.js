@@ -97,7 +97,7 @@ const calibration = ({ against, ece, bins }, rate) => [
 ];
 
 function rules(found) {
-  if (!found.length) return note("This model uses no rules. cogkr rules mines them from the data.");
+  if (!found.length) return note("This model has no mined rules. cogkr rules mines some from the data.");
   return table(
     found,
     {
