@@ -35,6 +35,7 @@ class Rules(Model):
 
     name = "rules"
     Config = RulesConfig
+    dense = False
     config: RulesConfig
 
     def __init__(self, config: RulesConfig, num_entities: int, num_relations: int) -> None:
