@@ -11,7 +11,8 @@ import httpx
 import pytest
 
 import cogkr
-from cogkr.web import server
+from cogkr.tasks import audit, complete
+from cogkr.web import jobs, server
 from cogkr.web.review import QUEUE_LENGTH
 from tests.web.support import FACT, FORMULA, LIES_ON, MARKUP
 
@@ -38,6 +39,31 @@ def test_the_queues_are_those_of_complete_and_audit(api, islands):
         rows = finished(api, f"queues/{kind}", relation=LIES_ON)["result"]
         expected = {tuple(row.fact): row.probability for row in call(QUEUE_LENGTH, relations=LIES_ON)}
         assert {tuple(row["fact"]): row["probability"] for row in rows} == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["missing", "suspect"])
+def test_a_stopped_queue_goes_on_where_it_was(start, reasoner, tmp_path, monkeypatch, kind):
+    for module, name, value in ((complete, "JOURNAL_SECONDS", -1), (complete, "_CHUNK", 8), (audit, "_CHUNK", 256)):
+        monkeypatch.setattr(module, name, value)
+    asked, count = [], jobs._Job.count
+
+    def queue(store, stop=False):
+        def counting(job, *progress):
+            count(job, *progress)
+            asked.append(job.asked)
+            job.stopping = stop
+
+        monkeypatch.setattr(jobs._Job, "count", counting)
+        with start(reasoner.state, tmp_path / store) as address, connect(address) as api:
+            status = finished(api, f"queues/{kind}")
+            if stop and kind == "missing":  # a new queue would now be longer
+                decide(api, (["t0", "part of", "l0"], "accepted"))
+        return status, asked[-1]
+
+    (whole, everything), (stopped, some), (resumed, rest) = queue("a"), queue("b", stop=True), queue("b")
+    assert (stopped, resumed) == ({"state": "idle"}, whole)
+    assert 0 < some == everything - rest
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
 
 
 @pytest.mark.parametrize("ending", ["tsv", "csv", "jsonl"])

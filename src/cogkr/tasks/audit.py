@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from cogkr.core.calibration import DEFAULT_WEIGHTS
 from cogkr.core.features import COUNT, RISING, Contest, Habits, contests, relation_counts
 from cogkr.core.logistic import fit_logistic, logistic
 from cogkr.graph.graph import directed, row_offsets
+from cogkr.tasks.memory import remembering
 from cogkr.tasks.names import fact_ids, fact_labels
 from cogkr.tasks.results import Table, check_count
 from cogkr.tasks.trained import Trained
@@ -24,12 +26,13 @@ _SINGLE = 0.1  # a relation whose entities have a second answer less often than 
 
 
 class _Judge:
-    def __init__(self, trained: Trained) -> None:
+    def __init__(self, trained: Trained, memory: Path | None) -> None:
+        self.features = remembering(self._features, memory) if memory else self._features
         self.graph, self.model = trained.graph, trained.model.auditor(trained.catalog)
         self.habits = [Habits.of(self.graph, backwards) for backwards in (False, True)]
         self.counts = relation_counts(self.graph)
 
-    def features(self, facts: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    def _features(self, facts: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         """Of each fact, as if the graph lacked fact `hidden`: itself, the one that it replaces, or -1 for none."""
         gone, sides = np.where(hidden[:, None] < 0, -1, self.graph.facts[hidden]), []
         for backwards, habits in zip((False, True), self.habits, strict=True):
@@ -80,19 +83,26 @@ class _Judge:
         return float(contest.features(leader)[0] @ DEFAULT_WEIGHTS), better
 
 
-def audit(trained: Trained, k: int, relations: list[str], on_progress: Callable[[int, int], None] | None) -> Table:
+def audit(
+    trained: Trained,
+    k: int,
+    relations: list[str],
+    on_progress: Callable[[int, int], None] | None,
+    memory: Path | None = None,
+) -> Table:
     """A fact's probability comes from a regression that tells the stored facts from corrupted copies of them.
 
-    It sees how often each end fills its role elsewhere, so it does not take a rare fact for a wrong one.
+    It sees how often each end fills its role elsewhere, so it does not take a rare fact for a wrong one. With a
+    `memory` folder, a run skips the work that a stopped one did.
     """
     check_count(k)
     catalog, graph, rng = trained.catalog, trained.graph, np.random.default_rng(0)
     wanted = [catalog.relation(name) for name in relations]
     facts = rng.permutation(graph.facts[np.isin(graph.facts[:, 1], wanted)] if wanted else graph.facts)
-    keys = ["fact", "labels", "probability", "conflict", "suggestion"]
+    keys = ["fact", "labels", "probability", "conflict", "suggestion", "suggestion_labels"]
     if not len(facts):
         return Table(keys)
-    judge = _Judge(trained)
+    judge = _Judge(trained, memory)
     true, (false, replaced) = facts[:_SAMPLE], judge.corrupted(rng.choice(facts, min(_SAMPLE, 4 * len(facts))), rng)
     examples = np.concatenate([true, false])
     hidden, truth = np.concatenate([graph.find(true), replaced]), np.arange(len(examples)) < len(true)
@@ -117,8 +127,8 @@ def audit(trained: Trained, k: int, relations: list[str], on_progress: Callable[
     probabilities, rows = np.concatenate(parts), []
     for place in np.argsort(probabilities, kind="stable")[:k]:
         fact, (conflict, better) = facts[place].tolist(), judge.verdict(facts[place])
-        suggestion = None if better is None else fact_ids(catalog, better.tolist())
+        named = [None if better is None else names(catalog, better.tolist()) for names in (fact_ids, fact_labels)]
         rows.append(
-            [fact_ids(catalog, fact), fact_labels(catalog, fact), float(probabilities[place]), conflict, suggestion]
+            [fact_ids(catalog, fact), fact_labels(catalog, fact), float(probabilities[place]), conflict, *named]
         )
     return Table(keys, rows)

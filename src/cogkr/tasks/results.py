@@ -53,7 +53,7 @@ class Table(list[Record]):
                 columns |= {name: [row[key][place] for row in self] for place, name in enumerate(_SPREAD[key])}
             elif key in _FACT_LISTS:
                 columns[key] = ["; ".join(map(" ".join, row[key])) for row in self]
-            elif key == "suggestion":
+            elif key in ("suggestion", "suggestion_labels"):
                 columns[key] = [row[key] and " ".join(row[key]) for row in self]
             elif key == "explanation":
                 columns["reason"] = [row[key].reason() for row in self]
@@ -81,6 +81,7 @@ class Table(list[Record]):
         """The columns, less those of labels that only repeat their ids."""
         columns = self.columns()
         twins = {"label": "id", "rule": "text", "context": "context_text", "names": "file"}
+        twins["suggestion_labels"] = "suggestion"
         twins |= dict(zip(_SPREAD["labels"], _ROLES, strict=True))
         return {name: values for name, values in columns.items() if values != columns.get(twins.get(name, ""))}
 

@@ -84,7 +84,7 @@ def routes(data: Dataset | None, jobs: Jobs) -> APIRouter:
 
     @router.post("/accuracy")
     def measure_accuracy() -> dict[str, Any]:
-        jobs.start(name, lambda shared, _: measure(shared, data))
+        jobs.start(name, lambda shared, *_: measure(shared, data))
         return jobs.status(name)
 
     return router

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import shutil
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 from cogkr.core.model import Model
@@ -22,8 +24,11 @@ from cogkr.web.worker import Busy, Worker
 
 log = logging.getLogger(__name__)
 
-Work = Callable[[Trained, Callable[[int, int], None]], Any]
-"""Gives JSON. It may report the questions that it has answered, and their total."""
+Work = Callable[[Trained, Callable[[int, int], None], Path], Any]
+"""Gives JSON. It may report the questions that it has answered, and their total.
+
+It may make the folder, and keep its progress there. That outlives a stop or a kill, but not a failure.
+"""
 
 MAX_JOBS = 4
 _TURN = 32  # queries
@@ -46,7 +51,9 @@ class _Job:
         return self.worker.call(partial(method, *arguments, **keywords))
 
     def count(self, done: int, total: int) -> None:
-        started, first = self.first = self.first or (time.monotonic(), done)
+        if not (self.first and self.asked):  # what a stopped run had done says nothing of the speed
+            self.first = time.monotonic(), done
+        started, first = self.first
         left = (time.monotonic() - started) * (total - done) / (done - first) if done > first else None
         self.progress = {"fraction": done / total, "seconds_left": left}
 
@@ -81,7 +88,7 @@ class Jobs:
         self._trained, self._worker, self._store = trained, worker, store
         digest = hashlib.sha256(repr((trained.model.config, trained.training)).encode())
         for array in (trained.graph.facts, trained.calibration.weights):
-            digest.update(np.ascontiguousarray(array).data)
+            digest.update(array.ravel().data)
         self._source = digest.hexdigest()
         self._jobs: dict[str, _Job] = {}
         self._starting = threading.Lock()
@@ -106,15 +113,19 @@ class Jobs:
             job.thread.start()
 
     def _run(self, name: str, work: Work, job: _Job) -> None:
+        folder = self._store.path.with_name(f"{self._store.path.name}.{hashlib.sha256(name.encode()).hexdigest()[:8]}")
         try:
+            if not (own := folder / self._source).exists():  # any progress there is another model's
+                shutil.rmtree(folder, ignore_errors=True)
             trained = replace(self._trained, model=cast(Model, _TakingTurns(self._trained.model, job)))
-            self._store.keep(name, self._source, work(trained, job.count))
+            self._store.keep(name, self._source, work(trained, job.count, own))
         except _Stopped:
-            pass
+            return
         except Exception as error:
             job.error = str(error) or repr(error)
             if not isinstance(error, CogKRError):
                 log.exception(f"The job {name} failed: {error!r}")
+        shutil.rmtree(folder, ignore_errors=True)
 
     def stop(self, name: str) -> None:
         with self._starting:

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from cogkr.data import write_table
 from cogkr.errors import CogKRError
 from cogkr.tasks import audit, complete
-from cogkr.tasks.names import Finder, fact_ids, fact_labels
+from cogkr.tasks.names import Finder, fact_ids
 from cogkr.tasks.trained import Trained
 from cogkr.web import schemas
 from cogkr.web.jobs import Jobs
@@ -29,18 +29,16 @@ class Review:
         self._trained, self._finder, self._store = trained, finder, store
 
     def queue(
-        self, kind: str, relations: list[str], trained: Trained, on_progress: Callable[[int, int], None]
+        self, kind: str, relations: list[str], trained: Trained, on_progress: Callable[[int, int], None], folder: Path
     ) -> list[Any]:
         k = QUEUE_LENGTH + len(self._store.decisions())
-        if kind == "missing":
-            request = complete.Request(k, tuple(relations), None, False)
-            return complete.complete(trained, request, False, None, False, on_progress)
-        rows = audit.audit(trained, k, relations, on_progress)
-        for row in rows:
-            row["suggestion_labels"] = row.suggestion and fact_labels(
-                trained.catalog, self._finder.fact(row.suggestion)
-            )
-        return rows
+        folder.mkdir(parents=True, exist_ok=True)
+        if kind == "suspect":
+            return audit.audit(trained, k, relations, on_progress, folder)
+        # A stopped run goes on with the length that it had, which names its journal.
+        journal = next(folder.glob("[0-9]*.resume"), folder / f"{k}.resume")
+        request = complete.Request(int(journal.stem), tuple(relations), None, False)
+        return complete.complete(trained, request, False, journal, journal.exists(), on_progress)
 
     def decide(self, decisions: list[schemas.Decision]) -> None:
         catalog = self._trained.catalog
@@ -88,7 +86,7 @@ def routes(trained: Trained, finder: Finder, store: Store, jobs: Jobs) -> APIRou
 
     @router.delete("/queues/{kind}")
     def stop_building_queue(name: list[str] = queue) -> dict[str, Any]:
-        """An earlier queue stays as it was."""
+        """An earlier queue stays as it was, and the next start goes on from here."""
         jobs.stop(" ".join(name))
         return show_queue(name)
 

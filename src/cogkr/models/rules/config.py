@@ -11,6 +11,8 @@ from cogkr.core.bounds import check_bounds
 from cogkr.core.stage import TrainingSet
 from cogkr.models.rules.table import MAX_LENGTH
 
+_MOST_FACTS = 10_000_000  # past which merely indexing the rules with constants takes minutes and gigabytes
+
 
 @dataclass(frozen=True)
 class RulesConfig:
@@ -41,4 +43,4 @@ class RulesConfig:
 def default_settings(data: TrainingSet) -> dict[str, Any]:
     # In a sparse graph few pairs have a short path, and long paths are cheap to follow.
     degree = data.mean_degree
-    return {"max_length": 5 if degree < 8 else 4 if degree < 16 else 3}
+    return {"max_length": 5 if degree < 8 else 4 if degree < 16 else 3, "constants": len(data.graph) <= _MOST_FACTS}

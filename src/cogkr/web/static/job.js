@@ -22,7 +22,7 @@ export function followJob(element, path, { title, invitation, done, stoppable })
     meter,
     note,
     h("p.note", {}, "You can use the other views meanwhile. The result is kept."),
-    stoppable && button("Stop", () => send("DELETE")),
+    stoppable && button("Stop", () => send("DELETE"), { title: "The next start goes on from here" }),
   );
   const start = () => send("POST");
   const again = (...content) => fill(element, content, message(button("Start again", start)));
