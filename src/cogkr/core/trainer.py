@@ -16,6 +16,7 @@ import numpy as np
 from cogkr.core import world
 from cogkr.core.model import Model, under
 from cogkr.core.pace import Pace
+from cogkr.core.progress import Progress
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.core.validation import Validator
 from cogkr.errors import CogKRError
@@ -25,17 +26,6 @@ DEFAULT_CAP = 600.0
 CHECKPOINT_SECONDS = 20.0
 _REPORT_SECONDS = 0.25
 _PATIENCE = 3
-
-
-@dataclass(frozen=True)
-class Progress:
-    stage: str
-    fraction: float  # of the whole run
-    seconds_left: float  # an estimate; for a run that may stop on a plateau, an upper bound
-    steps: int
-    loss: float
-    queries_per_second: float
-    valid_mrr: float | None
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cogkr.core.bounds import check_array
 from cogkr.core.explanation import Evidence, Explanation, Rule
 from cogkr.core.model import Model
 from cogkr.core.query import Query
@@ -14,16 +15,15 @@ from cogkr.core.scores import SparseScores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
 from cogkr.kernels.parallel import in_parallel
-from cogkr.models.rules.config import RulesConfig
+from cogkr.models.rules.config import RulesConfig, default_settings
 from cogkr.models.rules.index import Index
 from cogkr.models.rules.kernels import UNUSED
-from cogkr.models.rules.mining import Mining
+from cogkr.models.rules.mining import Miner
 from cogkr.models.rules.search import Search
 from cogkr.models.rules.table import RuleTable
 
 FLOOR = 1e-4
 """The probability of an entity that no rule predicts."""
-_MOST_FACTS = 10_000_000  # past which merely indexing the rules with constants takes minutes and gigabytes
 
 
 class Rules(Model):
@@ -45,9 +45,7 @@ class Rules(Model):
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
-        # In a sparse graph few pairs have a short path, and long paths are cheap to follow.
-        degree = data.mean_degree
-        return {"max_length": 5 if degree < 8 else 4 if degree < 16 else 3, "constants": len(data.graph) <= _MOST_FACTS}
+        return default_settings(data)
 
     @classmethod
     def from_rules(
@@ -82,7 +80,7 @@ class Rules(Model):
         return self._search
 
     def stages(self, data: TrainingSet) -> list[Stage]:
-        return [Mining(self, data)]
+        return [_Mining(self, data)]
 
     def score(self, graph: Graph, query: Query) -> SparseScores:
         self._check(graph, query)
@@ -128,6 +126,29 @@ class Rules(Model):
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._replace(RuleTable.checked(arrays, self.num_entities, self.num_relations))
+
+
+class _Mining(Stage):
+    name = "rules"
+    validated = False
+    model: Rules
+
+    def __init__(self, model: Rules, data: TrainingSet) -> None:
+        self.model, self.miner = model, Miner(data, model.config)
+        self.max_steps = self.miner.max_steps
+
+    def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
+        self.model.add(found := self.miner.step(rng))
+        return found.doubt, self.miner.closed.batch
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"steps": np.array([self.miner.steps]), "tried": self.miner.closed.tried.view(np.int64)}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        check_array("steps", arrays["steps"], np.int64, (1,), (0, np.inf))
+        check_array("tried", arrays["tried"], np.int64, (None,))
+        self.miner.steps = int(arrays["steps"][0])
+        self.miner.closed.tried = np.array(arrays["tried"], np.int64).view(np.uint64)
 
 
 def _row(query: Query, row: int) -> tuple[int, int, np.ndarray]:
