@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 from typing import NamedTuple
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import settings
 import cogkr
 from cogkr.cli import main
 
+os.environ["COGKR_DEVICE"] = "cpu"  # also for the commands that tests start; tests/devices asks for the others
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("repeatable")
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 from cogkr import data as datasets
+from cogkr.core.devices import choose_device, within_memory
 from cogkr.core.settings import parse_seconds
 from cogkr.core.trainer import Progress
 from cogkr.data.dataset import Dataset
@@ -51,6 +53,12 @@ _LOCK = threading.RLock()
 _MINING_SECONDS = 10.0
 
 
+@contextmanager
+def _turn() -> Iterator[None]:
+    with _LOCK, within_memory():
+        yield
+
+
 class Reasoner:
     """A trained model with its graph. It never changes, and its calls are safe from any thread.
 
@@ -71,11 +79,12 @@ class Reasoner:
 
     @property
     def info(self) -> Record:
-        """The method, its settings, the graph's size, the calibration, and how training went."""
+        """The method, its settings and device, the graph's size, the calibration, and how training went."""
         state = self._state
         return Record(
             model=state.model.name,
             settings=asdict(state.model.config),
+            device=str(state.model.device),
             entities=state.graph.num_entities,
             relations=state.graph.num_relations,
             facts=len(state.graph),
@@ -109,7 +118,7 @@ class Reasoner:
         a relation, `examples` may give (head, tail) pairs of a new one.
         """
         bars = Bars(bar_entities, bar_types, bar_relations)
-        with _LOCK:
+        with _turn():
             state = self._state
             if shown := list(examples):
                 if relation is not None or (head is None) == (tail is None):
@@ -121,7 +130,7 @@ class Reasoner:
     def score(self, facts: Any, *, allow_unknown: bool = False, **reading: Any) -> Table:
         """The probability of each fact, in order. A stored fact is judged with itself hidden."""
         rows = _facts(facts, reading)
-        with _LOCK:
+        with _turn():
             return predict.score(self._state, rows, allow_unknown)
 
     def explain(
@@ -137,7 +146,7 @@ class Reasoner:
     ) -> explain.Reasons:
         """The fact's probability and its evidence, as if the graph lacked the fact itself and those in `hide`."""
         bars = Bars(bar_entities, bar_types, bar_relations, hide)
-        with _LOCK:
+        with _turn():
             return explain.explain(self._state, (head, relation, tail), bars)
 
     def evaluate(
@@ -164,10 +173,10 @@ class Reasoner:
             unused = graph is not None or examples is not None or raw or all_entities or set(listed(by)) - {"relation"}
             if unused or task != "entity" or direction not in (None, "tail"):
                 raise CogKRError("fact prediction ranks the listed tails; it takes only --split and --relation")
-            with _LOCK:
+            with _turn():
                 return pairs.evaluate(self._state, _path(data), split, listed(relations))
         dataset, other = _dataset(data), None if graph is None else _dataset(graph)
-        with _LOCK:
+        with _turn():
             if task != "entity":
                 if direction or examples is not None or all_entities:
                     raise CogKRError("--direction, --examples and --all-entities go with --task entity alone")
@@ -198,26 +207,26 @@ class Reasoner:
     ) -> Table:
         """The `k` likeliest facts that the graph lacks. A `journal` file lets a stopped run `resume`."""
         request = complete.Request(k, tuple(listed(relations)), questions, mirrors, consistent)
-        with _LOCK:
+        with _turn():
             return complete.complete(
                 self._state, request, explain, None if journal is None else _path(journal), resume, on_progress
             )
 
     def audit(self, k: int = 100, *, relations: Names = (), on_progress: OnCount | None = None) -> Table:
         """The `k` stored facts that look most wrong, each judged with itself hidden."""
-        with _LOCK:
+        with _turn():
             return audit.audit(self._state, k, listed(relations), on_progress)
 
     def query(self, pattern: str, k: int = 10) -> Table:
         """Answers to a pattern such as `a knows ?y . ?y likes ?x`: those that the graph proves, then likely ones."""
-        with _LOCK:
+        with _turn():
             return conjunction.answer(self._state, pattern, k)
 
     def rules(self, k: int | None = 100, *, relations: Names = (), output: PathLike | None = None) -> Table:
         """The `k` weightiest rules that a `neurallp` model learned. `output` gets them all."""
         from cogkr.tasks.mine import learned
 
-        with _LOCK:
+        with _turn():
             return learned(self._state, None if output is None else _path(output), k, listed(relations))
 
     def update(self, add: Any = None, remove: Any = None, *, describe: Any = None, **reading: Any) -> Reasoner:
@@ -232,25 +241,27 @@ class Reasoner:
 
     def calibrate(self, data: Any, *, use_false_facts: bool = True) -> Reasoner:
         """The same model, with its probabilities fitted again on the validation facts of `data`."""
-        with _LOCK:
+        with _turn():
             return Reasoner(recalibrate(self._state, _dataset(data), use_false_facts))
 
     def export(self, folder: PathLike, *, format: str = "npy") -> Table:
         """Write the embeddings with their names: as "npy" arrays, or as "tsv", "csv", "jsonl" or "parquet" tables."""
-        with _LOCK:
+        with _turn():
             return export.export(self._state, _path(folder), format)
 
     def save(self, path: PathLike) -> None:
         """Write one self-contained file, atomically. It may replace a model, but no other file."""
         check_model_path(_path(path))
-        with _LOCK:
+        with _turn():
             trained.save(self._state, _path(path))
 
 
-def load(path: PathLike) -> Reasoner:
-    """Read a model file, or a checkpoint."""
-    with _LOCK:
+def load(path: PathLike, *, device: str | None = None) -> Reasoner:
+    """Read a model file, or a checkpoint. `device` is "auto", "cpu", "cuda" or "cuda:N"; see docs/devices.md."""
+    place = choose_device(device)
+    with _turn():
         state, checkpoint = trained.load(_path(path))
+        state.model.to(place)
     if checkpoint:
         log.warning(f"{path} is a checkpoint, with default probabilities; `cogkr train --resume` finishes it.")
     return Reasoner(state)
@@ -270,13 +281,14 @@ def train(
     rules: PathLike | None = None,
     use_false_facts: bool = True,
     reading: Mapping[str, Any] | None = None,
+    device: str | None = None,
     on_progress: OnProgress | None = None,
     started: float | None = None,
 ) -> Reasoner:
     """Train a model, and save it with checkpoints on the way if `output` is given.
 
     `time` bounds the whole call, counted from `started` (a `time.monotonic()` reading) if that is given. `steps`
-    bounds each stage. With neither, training stops on a plateau.
+    bounds each stage. With neither, training stops on a plateau. `device` is as for `load`.
     """
     started = monotonic() if started is None else started
     request = Request(
@@ -288,9 +300,11 @@ def train(
         targets=tuple(listed(target)),
         rules=None if rules is None else _path(rules),
         use_false_facts=use_false_facts,
+        device=choose_device(device),
     )
     run = Run(request, None if output is None else _path(output), resume, started)
-    return Reasoner(run.train(_dataset(data, reading), on_progress))
+    with within_memory():
+        return Reasoner(run.train(_dataset(data, reading), on_progress))
 
 
 def rules(
@@ -323,10 +337,16 @@ def rules(
     return mine(_dataset(data), path, k, (seconds, steps), seed, settings or {}, listed(target), on_progress)
 
 
-def demo(output: PathLike | None = None, *, model: str | None = None, on_progress: OnProgress | None = None) -> Record:
+def demo(
+    output: PathLike | None = None,
+    *,
+    model: str | None = None,
+    device: str | None = None,
+    on_progress: OnProgress | None = None,
+) -> Record:
     """Train on a small made-up graph, then answer questions whose answers were held out."""
     facts, held_out = archipelago.archipelago()
-    reasoner = train(facts, output, model=model, steps=archipelago.STEPS, on_progress=on_progress)
+    reasoner = train(facts, output, model=model, steps=archipelago.STEPS, device=device, on_progress=on_progress)
     result = reasoner.evaluate(held_out, direction="tail")
     questions = [
         Record(head=head, relation=relation, held_out=tail, answers=reasoner.predict(head, relation, k=3, explain=True))

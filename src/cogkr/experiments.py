@@ -9,6 +9,7 @@ from typing import Any
 
 from cogkr import data as datasets
 from cogkr.api import OnProgress, _dataset, _path, train
+from cogkr.core.devices import choose_device
 from cogkr.core.settings import parse_seconds
 from cogkr.data.files import PathLike
 from cogkr.models import DEFAULT, method
@@ -38,6 +39,7 @@ def compare(
     settings: Mapping[str, Any] | None = None,
     split: str = "test",
     direction: str | None = None,
+    device: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> comparing.Comparison:
     """Train each of `models` with the same `time` or `steps`, and rank the same facts with each.
@@ -45,7 +47,7 @@ def compare(
     A key of `settings` names its method, as in "transe.width". A method that fails gets a row with its `error`. The
     table in `output` and the `plot` are brought up to date after each method.
     """
-    budget = _budget(time, steps, seed)
+    budget = _budget(time, steps, seed, device)
     chosen = comparing.settings_by_method(listed(models), settings or {})
     choose("--direction", [direction or "both"], tuple(DIRECTIONS))
     dataset = _dataset(data)
@@ -84,6 +86,7 @@ def tune(
     steps: int | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    device: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Tuning:
     """Search settings for the best validation MRR, with `time` or `steps` for each trial. It needs the `tune` extra.
@@ -91,7 +94,7 @@ def tune(
     `search` gives each setting's range: "0.01..1", a list of choices, or None for a span around its default.
     `settings` stay fixed. `output` holds the best model so far.
     """
-    budget = _budget(time, steps, seed)
+    budget = _budget(time, steps, seed, device)
     plan = Search(method(model or DEFAULT), search or {}, settings or {}, trials)
     if output:
         check_model_path(_path(output))
@@ -107,7 +110,8 @@ def tune(
     return plan.run(attempt, seed)
 
 
-def _budget(time: str | float | None, steps: int | None, seed: int) -> dict[str, Any]:
+def _budget(time: str | float | None, steps: int | None, seed: int, device: str | None) -> dict[str, Any]:
     check_limits(steps, seed)
+    choose_device(device)
     seconds = parse_seconds(time) if time is not None else None if steps else _SECONDS
-    return {"time": seconds, "steps": steps, "seed": seed}
+    return {"time": seconds, "steps": steps, "seed": seed, "device": device}

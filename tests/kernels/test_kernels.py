@@ -37,16 +37,16 @@ def test_parts_come_back_in_order_and_errors_are_raised(monkeypatch, openmp):
 @pytest.mark.parametrize("adam", [True, False])
 def test_row_updates_match_torch_and_leave_other_rows_alone(adam):
     rng, ids = np.random.default_rng(0), np.array([3, 0, 3, 1])
-    weights = rng.normal(size=(5, 4)).astype(np.float32)
-    expected, moments = torch.tensor(weights, requires_grad=True), np.zeros((2, 5, 4), np.float32)
+    weights = torch.tensor(rng.normal(size=(5, 4)), dtype=torch.float32)
+    expected, moments = weights.clone().requires_grad_(), torch.zeros(2, 5, 4)
     optimizer = (torch.optim.Adam if adam else torch.optim.Adagrad)([expected], lr=0.1)
     for step in (1, 2, 3):
-        grads = rng.normal(size=(4, 4)).astype(np.float32)
-        expected.grad = torch.zeros(5, 4).index_add(0, torch.from_numpy(ids), torch.from_numpy(grads))
+        grads = torch.tensor(rng.normal(size=(4, 4)), dtype=torch.float32)
+        expected.grad = torch.zeros(5, 4).index_add(0, torch.from_numpy(ids), grads)
         optimizer.step()
         if adam:
             rate = 0.1 * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-            adam_rows(ids, grads, weights, moments, np.array([rate, 1, 0, 0.9, 0.999, 1], np.float32))
+            adam_rows(ids, grads, weights, moments, [rate, 1, 0, 0.9, 0.999, 1])
         else:
             adagrad_rows(ids, grads, weights, moments[0], 0.1)
     np.testing.assert_allclose(weights, expected.detach(), atol=1e-5)

@@ -12,7 +12,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from cogkr.kernels.distances import TINY, euclidean, manhattan
+from cogkr.kernels.distances import euclidean, l1_norm, manhattan
 
 
 class Candidates(ABC):
@@ -46,9 +46,7 @@ class Own(Candidates):
         return (queries * self.vectors).sum(-1, keepdim=True, dtype=torch.float32)
 
     def l1(self, queries: Tensor, paired: bool = False) -> Tensor:
-        gaps = (queries - self.vectors).float()
-        sizes = (gaps.square().unflatten(-1, (2, -1)).sum(-2) + TINY).sqrt() if paired else gaps.abs()
-        return sizes.sum(-1, keepdim=True)
+        return l1_norm((queries - self.vectors).float(), paired)[..., None]
 
     def l2(self, queries: Tensor, squared: bool = False) -> Tensor:
         lengths = torch.linalg.vector_norm((queries - self.vectors).float(), dim=-1, keepdim=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -13,10 +13,11 @@ from torch import Tensor
 
 from cogkr.blocks.candidates import Candidates, Own, Shared
 from cogkr.blocks.folds import Folds
-from cogkr.blocks.gradient import Embedding, GradientStage, precomputed, training_dtype
+from cogkr.blocks.gradient import Embedding, GradientStage, training_dtype
 from cogkr.blocks.losses import LOSSES, SAMPLERS, Rivals, contrast
 from cogkr.blocks.paths import linking_paths
 from cogkr.core.bounds import check_bounds, check_choices
+from cogkr.core.devices import seeded
 from cogkr.core.explanation import Explanation
 from cogkr.core.model import Model, named_vectors
 from cogkr.core.query import Query
@@ -24,6 +25,7 @@ from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Catalog, Graph
 from cogkr.kernels.bilinear import penalty
+from cogkr.kernels.forms import host, put
 from cogkr.kernels.simd import WIDE
 
 _PRODUCTS_A_SECOND = 1e11  # of width x rivals x queries, on two cores
@@ -147,6 +149,10 @@ class Embedder(Model):
         self._table = None
         return super().train(mode)
 
+    def _apply(self, *arguments: Any, **options: Any) -> Self:
+        self._table = None
+        return super()._apply(*arguments, **options)
+
     def _load_from_state_dict(self, *arguments: Any) -> None:
         self._table = None
         super()._load_from_state_dict(*arguments)
@@ -165,17 +171,18 @@ class Embedder(Model):
         """An entity that the model does not know comes last as an answer, and as a head gives a tie of all."""
         heads, tails = self.encode(graph, query.heads, query), Shared(self.table(graph))
 
-        def scored(head: Tensor, relations: np.ndarray) -> np.ndarray:
+        def scored(head: Tensor, relations: np.ndarray) -> Tensor:
             relation = self.relations(relations)[:, None]
-            return self.match(self.ask(head, relation), relation, tails).flatten(0, 1).numpy()
+            return self.match(self.ask(head, relation), relation, tails).flatten(0, 1)
 
         if self.group == 1:
-            scores = scored(heads[:, None], query.relations)
+            scores = host(scored(heads[:, None], query.relations))
         else:
-            scores = np.empty((len(query), graph.num_entities), np.float32)
+            parts = heads.new_empty(len(query), graph.num_entities)
             for relation in np.unique(query.relations)[:, None]:
-                rows = np.flatnonzero(query.relations == relation)
-                scores[rows] = scored(heads[None, rows], relation)
+                rows = put(np.flatnonzero(query.relations == relation), heads.device)
+                parts.index_copy_(0, rows, scored(heads[None, rows], relation))
+            scores = host(parts)
         new = np.arange(self.num_entities, graph.num_entities)
         if len(unknown := new[~self.knows(new)]):
             scores[:, unknown] = scores.min(1, keepdims=True) - 1
@@ -187,7 +194,7 @@ class Embedder(Model):
         """The score of each directed triple, at a cost that does not depend on the number of entities."""
         head, tail = (self.encode(graph, ends, query)[:, None] for ends in (triples[:, 0], triples[:, 2]))
         relation = self.relations(triples[:, 1])[:, None]
-        return self.match(self.ask(head, relation), relation, Own(tail)).flatten().numpy()
+        return host(self.match(self.ask(head, relation), relation, Own(tail)).flatten())
 
     @torch.no_grad()
     def score_relations(self, graph: Graph, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
@@ -198,7 +205,7 @@ class Embedder(Model):
         else:
             kinds = (relation.expand(len(head), 1, -1) for relation in self.relations.weight[::2])
             scores = torch.stack([self.match(self.ask(head, kind), kind, Own(tail)).flatten() for kind in kinds], 1)
-        return scores.numpy() * (self.knows(heads) & self.knows(tails))[:, None]
+        return host(scores) * (self.knows(heads) & self.knows(tails))[:, None]
 
     @torch.no_grad()
     def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
@@ -235,7 +242,7 @@ class Contrasting(GradientStage):
         # Every fact shapes the vectors, so no relation is favoured.
         super().__init__(model, replace(data, targets=()), config.learning_rate, adagrad=config.optimizer == "adagrad")
         self.max_steps = max(1000, int(config.epochs * self.data.epoch) // config.batch_size)
-        self.dtype = training_dtype()
+        self.dtype = training_dtype(model.device)
 
     def step(self, rng: np.random.Generator, progress: float) -> tuple[float, int]:
         self.model.train()
@@ -262,8 +269,8 @@ class Contrasting(GradientStage):
         """Summed over the batch."""
         triples, config = self.batch(rng), self.model.config
         rivals = Rivals.drawn(rng, self.data.graph, config.negatives, config.sampler)
-        with torch.random.fork_rng(devices=[]), torch.autocast("cpu", enabled=self.dtype == torch.bfloat16):
-            torch.default_generator.manual_seed(int(rng.integers(2**63)))  # for dropout
+        dropout = seeded(int(rng.integers(2**63)), self.model.device)
+        with dropout, torch.autocast("cpu", enabled=self.dtype == torch.bfloat16):
             return self.loss_of(triples, rivals), triples[..., 0].size
 
     def hiding(self, triples: np.ndarray) -> Query | None:
@@ -286,8 +293,7 @@ class Contrasting(GradientStage):
             loss = loss + weight * contrast(Own(relation).dot(pair).flatten(), others, relations, kinds)
         for factor in model.regularised(head, relation, asked, tail) if config.n3 or config.l2 else ():
             uses = triples.shape[1] / factor.shape[1]
-            value, grad = penalty(factor, model.paired, config.n3 * uses, config.l2 * uses)
-            loss = loss + precomputed(value, (grad,), factor)
+            loss = loss + penalty(factor, model.paired, config.n3 * uses, config.l2 * uses)
         return loss
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -8,6 +8,7 @@ import torch
 from cogkr.blocks.gradient import Embedding
 from cogkr.core.query import Query
 from cogkr.graph.graph import Graph, ragged_range
+from cogkr.kernels.forms import put
 
 MAX_EXAMPLES = 32
 
@@ -37,12 +38,6 @@ def _first(groups: np.ndarray, usable: np.ndarray, count: int) -> np.ndarray:
     return places[np.arange(len(places)) - np.searchsorted(groups[places], groups[places]) < count]
 
 
-def group_means(values: torch.Tensor, groups: np.ndarray, count: int) -> torch.Tensor:
-    """The mean of each group's rows; zero for an empty group."""
-    sums = torch.zeros(count, values.shape[1]).index_add(0, torch.from_numpy(groups), values)
-    return sums / torch.from_numpy(np.bincount(groups, minlength=count).clip(1))[:, None]
-
-
 def mean_neighbours(
     graph: Graph,
     query: Query,
@@ -63,8 +58,8 @@ def mean_neighbours(
     kept = kept[edges.relation[places[kept]] >> 1 != query.relations[rows[owners[kept]]] >> 1]
     owners, places = owners[kept], places[kept]
     neighbours, which = np.unique(edges.target[places].astype(np.int64), return_inverse=True)
-    offsets = torch.from_numpy(np.searchsorted(owners, np.arange(len(entities))))
+    offsets = put(np.searchsorted(owners, np.arange(len(entities))), relation_vectors.device)
     bags = ((edges.relation[places].astype(np.int64), relation_vectors), (which, entity_vectors(neighbours)))
     return torch.cat(
-        [torch.nn.functional.embedding_bag(torch.from_numpy(ids), table, offsets) for ids, table in bags], 1
+        [torch.nn.functional.embedding_bag(put(ids, table.device), table, offsets) for ids, table in bags], 1
     )

@@ -33,11 +33,11 @@ class Folds(Model):
         config = original.config
         small = replace(config, width=min(config.width, _WIDTH), negatives=min(config.negatives, _NEGATIVES))
         super().__init__(small, original.num_entities, original.num_relations)
-        self.kind, self.catalog = type(original), catalog
+        self.kind, self.catalog, self.place = type(original), catalog, original.device
         self._copies: dict[Graph, list[Model]] = {}
 
     def _trained(self, graph: Graph) -> Model:
-        model = build(self.kind, self.config, graph.num_entities, graph.num_relations)
+        model = build(self.kind, self.config, graph.num_entities, graph.num_relations).to(self.place)
         model, rng = model.about(self.catalog), np.random.default_rng(0)
         steps = int(np.clip(_EPOCHS * 2 * len(graph) // self.config.batch_size, _FEWEST_STEPS, _MOST_STEPS))
         for stage in model.stages(TrainingSet(graph)):

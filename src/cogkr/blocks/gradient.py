@@ -7,22 +7,22 @@ import math
 import platform
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
 
 from cogkr.core.model import Model
 from cogkr.core.stage import Stage, TrainingSet
+from cogkr.kernels.forms import host, put
 from cogkr.kernels.optimizer import adagrad_rows, adam_rows
 
 _BETAS = (0.9, 0.999)
 _WARMUP_STEPS = 30
 
 
-def training_dtype() -> torch.dtype:
-    """The type for matrix products in training: bfloat16 where the processor has it. Scoring is always float32."""
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+def training_dtype(device: torch.device) -> torch.dtype:
+    """The type for matrix products in training: bfloat16 on a CPU that has it. Scoring is always float32."""
+    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def reuse_freed_memory() -> None:
@@ -33,37 +33,20 @@ def reuse_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, 1 << 28)
 
 
-class _Precomputed(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, value: float, grads: tuple[np.ndarray, ...], *tensors: torch.Tensor) -> torch.Tensor:
-        ctx.grads = grads
-        return torch.tensor(value, dtype=torch.float32)
-
-    @staticmethod
-    def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        grads = map(torch.from_numpy, ctx.grads)
-        return None, None, *(grads if scale == 1 else (grad.mul_(scale) for grad in grads))
-
-
-def precomputed(value: float, grads: tuple[np.ndarray, ...], *tensors: torch.Tensor) -> torch.Tensor:
-    """A value whose gradients with respect to `tensors` are known already."""
-    return _Precomputed.apply(value, grads, *tensors)
-
-
 class Embedding(torch.nn.Module):
     """Vectors whose gradient and update cost only as much as the rows that a batch took."""
 
     def __init__(self, count: int, width: int, scale: float) -> None:
         super().__init__()
         self.weight = torch.nn.Parameter(torch.empty(count, width).normal_(std=scale), requires_grad=False)
-        self._taken: list[tuple[np.ndarray, torch.Tensor]] = []
+        self._taken: list[tuple[np.ndarray | torch.Tensor, torch.Tensor]] = []
 
-    def forward(self, ids: np.ndarray) -> torch.Tensor:
+    def forward(self, ids: np.ndarray | torch.Tensor) -> torch.Tensor:
         """The vectors [n, width] of `ids`. An id past the last is an entity new to the model, and gets zeros."""
-        new = ids >= len(self.weight)
-        rows = self.weight.index_select(0, torch.from_numpy(np.where(new, 0, ids)))
-        if new.any():
-            rows[torch.from_numpy(new)] = 0
+        new, device = ids >= len(self.weight), self.weight.device
+        rows = self.weight.index_select(0, put(ids.clip(max=len(self.weight) - 1), device))
+        if isinstance(new, torch.Tensor) or new.any():  # asking a device would wait for it
+            rows.masked_fill_(put(new, device)[:, None], 0)
         if torch.is_grad_enabled():
             self._taken.append((ids, rows.requires_grad_()))
         return rows
@@ -71,7 +54,7 @@ class Embedding(torch.nn.Module):
     def take_gradient(self) -> tuple[np.ndarray, torch.Tensor]:
         """The (ids, gradients) of the rows taken since the last call. An id may repeat."""
         taken, self._taken = self._taken, []
-        ids = [ids for ids, rows in taken if rows.grad is not None]
+        ids = [host(ids) if isinstance(ids, torch.Tensor) else ids for ids, rows in taken if rows.grad is not None]
         grads = [rows.grad for _, rows in taken if rows.grad is not None]
         return np.concatenate([np.empty(0, np.int64), *ids]), torch.cat([self.weight[:0], *grads])
 
@@ -103,7 +86,10 @@ class GradientStage(Stage):
         self.parameters = dict((trained or model).named_parameters())
         self.embeddings = {f"{key}.weight": part for key, part in model.named_modules() if isinstance(part, Embedding)}
         kept = () if adagrad else (2,)
-        self.moments = {key: np.zeros((*kept, *value.shape), np.float32) for key, value in self.parameters.items()}
+        self.moments = {
+            key: put(np.zeros((*kept, *value.shape), np.float32), value.device)
+            for key, value in self.parameters.items()
+        }
         self.updates = 0
 
     @abstractmethod
@@ -119,25 +105,26 @@ class GradientStage(Stage):
         dense = [parameter.grad for parameter in self.parameters.values() if parameter.grad is not None]
         scale = self.clip / max(torch.nn.utils.get_total_norm(dense).item(), self.clip) if self.clip else 1
         for key, parameter in self.parameters.items():
-            weights = parameter.detach().numpy().reshape(-1, parameter.shape[-1])
+            weights = parameter.detach().view(-1, parameter.shape[-1])
             if key in self.embeddings:
                 ids, grad = self.embeddings[key].take_gradient()
             elif parameter.grad is None:
                 continue
             else:
-                ids, grad, parameter.grad = np.arange(len(weights)), parameter.grad.contiguous(), None
-            grads, moments = grad.numpy().reshape(-1, weights.shape[1]), self.moments[key].reshape(-1, *weights.shape)
+                ids, grad, parameter.grad = None, parameter.grad.contiguous(), None
+            grads, moments = grad.view(-1, weights.shape[1]), self.moments[key].view(-1, *weights.shape)
             if self.adagrad:
                 adagrad_rows(ids, grads, weights, moments[0], self.learning_rate * min(1.0, 2 * (1 - progress)))
                 continue
             penalties = (1, self.l2) if key in self.embeddings else (1 - rate * self.weight_decay, 0)
-            adam_rows(ids, grads, weights, moments, np.array([unbiased, *penalties, *_BETAS, scale], np.float32))
+            adam_rows(ids, grads, weights, moments, [unbiased, *penalties, *_BETAS, scale])
         return loss.item(), queries
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.moments if self.adagrad else {**self.moments, "updates": np.array([self.updates])}
+        moments = {key: host(value) for key, value in self.moments.items()}
+        return moments if self.adagrad else {**moments, "updates": np.array([self.updates])}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.updates = 0 if self.adagrad else int(arrays["updates"][0])
         for key, moments in self.moments.items():
-            moments[:] = arrays[key]
+            moments.copy_(torch.from_numpy(arrays[key]))

@@ -9,14 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from cogkr.blocks.gradient import precomputed
 from cogkr.graph.graph import Graph, among, distinct
 from cogkr.kernels.simd import LANES
-from cogkr.kernels.softmax import softmax_gradient
+from cogkr.kernels.softmax import ABSENT, sampled_softmax, without
 
 LOSSES = ("softmax", "margin", "adversarial", "pointwise")
 SAMPLERS = ("uniform", "degree")
-_ABSENT = -1e30
 _UNIFORM_SHARE = 0.4  # of the degree sampler's draws, so that an entity with few edges is a rival too
 
 
@@ -30,7 +28,7 @@ class Rivals(NamedTuple):
     @staticmethod
     def of(ids: np.ndarray, chances: np.ndarray | float = 1.0, multiple: int = LANES) -> Rivals:
         padded = np.pad(ids, (0, -len(ids) % multiple))
-        bias = np.full(len(padded), _ABSENT, np.float32)
+        bias = np.full(len(padded), ABSENT, np.float32)
         bias[: len(ids)] = -np.log(chances)
         return Rivals(padded, len(ids), bias)
 
@@ -57,13 +55,10 @@ def contrast(
     rows = np.flatnonzero(among(answers, rivals.ids[: rivals.size]))
     clashes = rows, np.searchsorted(rivals.ids[: rivals.size], answers[rows])
     if loss == "softmax":
-        d_others = others.detach().numpy()
-        d_others[clashes] = _ABSENT
-        value, d_own = softmax_gradient(d_others, own.detach().numpy(), rivals.bias)
-        return precomputed(value, (d_own, d_others), own, others)
-    logits = others.detach().clone() if loss == "adversarial" else torch.zeros(others.shape)
-    logits.numpy()[clashes], logits[:, rivals.size :] = _ABSENT, _ABSENT
-    weights = logits.softmax(1)
+        return sampled_softmax(own, others, rivals.bias, clashes)
+    logits = others.detach().clone() if loss == "adversarial" else torch.zeros_like(others)
+    logits[:, rivals.size :] = ABSENT
+    weights = without(logits, clashes).softmax(1)
     if loss == "margin":
         return (weights * (margin - own[:, None] + others).relu()).sum()
     return softplus(-margin - own).sum() + (weights * softplus(margin + others)).sum()

@@ -12,7 +12,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 from cogkr.blocks.gradient import Embedding, GradientStage
-from cogkr.blocks.search import group_sums, path_explanation, reached_scores, sight, take
+from cogkr.blocks.search import path_explanation, reached_scores, sight
 from cogkr.blocks.tally import PathSearch, Tally
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
@@ -21,9 +21,11 @@ from cogkr.core.query import Query
 from cogkr.core.scores import Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
+from cogkr.kernels.forms import host, put
 from cogkr.kernels.lookups import stored_answers
 from cogkr.kernels.paths import NONE, Arrivals, allocate
 from cogkr.kernels.ragged import number_distinct
+from cogkr.kernels.segments import group_sums, take
 
 _BIAS = -4.0  # where each relation's starts
 _ROWS = 32  # scored at once: a row may have a million arrivals
@@ -125,7 +127,7 @@ class PathRanker(Model):
         for start, part in query.in_parts(_ROWS):
             found = self.candidates(graph, part)
             logits = self.biased_logits(graph, part.relations, found)
-            parts.append((found.rows + start, found.ends, logsigmoid(logits).numpy()))
+            parts.append((found.rows + start, found.ends, host(logsigmoid(logits))))
         return reached_scores(graph, query, parts)
 
     @torch.no_grad()
@@ -135,7 +137,7 @@ class PathRanker(Model):
         found = found.only(np.flatnonzero(found.ends == answer))
         edges = found.arrivals.edges
         facts = np.where(edges == NONE, NONE, graph.edges.fact[edges])
-        return path_explanation(facts, self.logits(graph, found)[1].numpy())
+        return path_explanation(facts, host(self.logits(graph, found)[1]))
 
 
 class LinearRanker(PathRanker):
@@ -158,7 +160,7 @@ class LinearRanker(PathRanker):
     def logits(self, graph: Graph, found: Reached) -> tuple[torch.Tensor, torch.Tensor]:
         relations, places = self.asked(found)
         weights = take(self.classifier["weights"](relations).flatten(), places)
-        parts = weights * torch.from_numpy(self.features(found.arrivals.resource))
+        parts = weights * put(self.features(found.arrivals.resource), weights.device)
         return group_sums(parts, found.owner, len(found.rows)), parts
 
 
@@ -186,6 +188,6 @@ class Classifying(GradientStage):
         chances = np.minimum(config.negatives / 2 * np.add(*shares), 1)
         chosen = np.flatnonzero(usable & (right | (rng.random(len(right)) < chances)))
         logits = self.model.biased_logits(graph, query.relations, found.only(chosen))
-        logits = logits - torch.from_numpy(chances[chosen]).float().log()  # as if every wrong answer had been kept
-        loss = binary_cross_entropy_with_logits(logits, torch.from_numpy(right[chosen]).float(), reduction="sum")
+        logits = logits - put(chances[chosen], logits.device).float().log()  # as if every wrong answer had been kept
+        loss = binary_cross_entropy_with_logits(logits, put(right[chosen], logits.device).float(), reduction="sum")
         return loss / len(query), len(query)

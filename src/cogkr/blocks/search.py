@@ -53,20 +53,6 @@ def reflexive_relations(graph: Graph) -> torch.Tensor:
     return torch.from_numpy(np.repeat(loops > _LOOP_SHARE * facts, 2))
 
 
-def take(values: torch.Tensor, places: np.ndarray) -> torch.Tensor:
-    """`values[places]`, with a quicker backward pass."""
-    return values.index_select(0, torch.from_numpy(places))
-
-
-def group_sums(values: torch.Tensor, groups: np.ndarray, count: int) -> torch.Tensor:
-    return values.new_zeros(count).index_add(0, torch.from_numpy(groups), values)
-
-
-def group_maxima(values: torch.Tensor, groups: np.ndarray, count: int) -> torch.Tensor:
-    """Zero for an empty group."""
-    return values.new_zeros(count).scatter_reduce(0, torch.from_numpy(groups), values, "amax", include_self=False)
-
-
 def reached_scores(graph: Graph, query: Query, parts: Sequence[tuple[np.ndarray, ...]]) -> SparseScores:
     """From parts of (rows, ends, scores), with no pair twice. Every such end ranks above the other entities."""
     rows, ends, log_p = map(np.concatenate, zip(*parts, strict=True))

@@ -11,6 +11,7 @@ import polars as pl
 import torch
 
 from cogkr.blocks.gradient import Embedding
+from cogkr.core.model import HostBuffers
 from cogkr.graph.graph import ragged_range, row_offsets
 from cogkr.kernels.bags import sum_bags
 
@@ -40,7 +41,7 @@ class Texts(NamedTuple):
         return rows, self.words[places]
 
 
-class Vocabulary(torch.nn.Module):
+class Vocabulary(HostBuffers):
     """Vectors for the commonest words of the training entities. Other words are passed over."""
 
     hashes: torch.Tensor

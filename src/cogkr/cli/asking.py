@@ -8,7 +8,7 @@ import typer
 import cogkr
 from cogkr import data as library
 from cogkr.cli.data import Data, reading_options
-from cogkr.cli.learning import ModelFile, read
+from cogkr.cli.learning import Device, ModelFile, read
 from cogkr.cli.output import Json, note, print_json, print_rows
 from cogkr.tasks import text, wording
 
@@ -35,6 +35,7 @@ def evaluate(
     relation: Annotated[list[str] | None, typer.Option(metavar="REL", help="Evaluate only this relation.")] = None,
     examples: Annotated[int | None, typer.Option(metavar="K", help="Show each relation by its first K facts.")] = None,
     all_entities: Annotated[bool, typer.Option("--all-entities", help="Ignore one-shot candidate lists.")] = False,
+    device: Device = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -42,7 +43,7 @@ def evaluate(
     """Rank held-out facts, beside a popularity baseline; or score a folder of .pairs tasks by MAP."""
     from cogkr.data.pairs import task_folders
 
-    result = cogkr.load(model).evaluate(
+    result = cogkr.load(model, device=device).evaluate(
         data[0] if len(data) == 1 and task_folders(Path(data[0]).expanduser()) else read(data, reading),
         task=task,
         split=split,
@@ -74,12 +75,13 @@ def predict(
     bar_relation: BarRelation = None,
     explain: Annotated[bool, typer.Option("--explain", help="Give each answer's reasons.")] = False,
     output: TableOutput = None,
+    device: Device = None,
     as_json: Json = False,
 ) -> None:
     """Give two of head, relation and tail; get the third. Stored facts are left out."""
     if output:
         library.check_output(output, [model, *([candidates] if candidates else [])], facts=False)
-    answers = cogkr.load(model).predict(
+    answers = cogkr.load(model, device=device).predict(
         head,
         relation,
         tail,
@@ -114,6 +116,7 @@ def score(
         bool, typer.Option("--allow-unknown", help="Keep rows with unknown names, with no probability.")
     ] = False,
     output: TableOutput = None,
+    device: Device = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -121,7 +124,9 @@ def score(
     """Give each fact's probability, in order. A stored fact is judged with itself hidden."""
     if output:
         library.check_output(output, [model, file], facts=False)
-    print_rows("facts", cogkr.load(model).score(file, allow_unknown=allow_unknown, **reading), output, as_json)
+    print_rows(
+        "facts", cogkr.load(model, device=device).score(file, allow_unknown=allow_unknown, **reading), output, as_json
+    )
 
 
 @reading_options
@@ -138,6 +143,7 @@ def explain(
     bar_entity: BarEntity = None,
     bar_type: BarType = None,
     bar_relation: BarRelation = None,
+    device: Device = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -147,7 +153,7 @@ def explain(
 
     if output:
         check_picture_path(output, [model, *(hide or ())])
-    reasons = cogkr.load(model).explain(
+    reasons = cogkr.load(model, device=device).explain(
         head,
         relation,
         tail,

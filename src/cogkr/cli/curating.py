@@ -7,7 +7,7 @@ import typer
 
 import cogkr
 from cogkr import data as library
-from cogkr.cli.learning import ModelFile
+from cogkr.cli.learning import Device, ModelFile
 from cogkr.cli.output import Json, print_rows
 from cogkr.cli.progress import Meter
 
@@ -28,12 +28,13 @@ def complete(
     explain: Annotated[bool, typer.Option("--explain", help="Give each fact's reasons.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a stopped run that had the same -o.")] = False,
     output: Output = None,
+    device: Device = None,
     as_json: Json = False,
 ) -> None:
     """List the likeliest facts that the graph lacks."""
     if output:
         library.check_output(output, [model])
-    facts = cogkr.load(model).complete(
+    facts = cogkr.load(model, device=device).complete(
         k,
         relations=relation or (),
         questions=questions,
@@ -48,13 +49,21 @@ def complete(
 
 
 def audit(
-    model: ModelFile, k: Count = 100, relation: Relations = None, output: Output = None, as_json: Json = False
+    model: ModelFile,
+    k: Count = 100,
+    relation: Relations = None,
+    output: Output = None,
+    device: Device = None,
+    as_json: Json = False,
 ) -> None:
     """List the stored facts that look wrong, worst first."""
     if output:
         library.check_output(output, [model])
     print_rows(
-        "facts", cogkr.load(model).audit(k, relations=relation or (), on_progress=Meter().count), output, as_json
+        "facts",
+        cogkr.load(model, device=device).audit(k, relations=relation or (), on_progress=Meter().count),
+        output,
+        as_json,
     )
 
 
@@ -63,9 +72,10 @@ def query(
     pattern: Annotated[str, typer.Argument(metavar="PATTERN", help="Such as: 'a knows ?y . ?y \"lives in\" ?x'.")],
     k: Count = 10,
     output: Output = None,
+    device: Device = None,
     as_json: Json = False,
 ) -> None:
     """Answer a chain or an intersection of facts: what the graph proves, then what is likely."""
     if output:
         library.check_output(output, [model], facts=False)
-    print_rows("answers", cogkr.load(model).query(pattern, k), output, as_json)
+    print_rows("answers", cogkr.load(model, device=device).query(pattern, k), output, as_json)

@@ -8,7 +8,7 @@ import typer
 import cogkr
 from cogkr.cli.asking import TableOutput
 from cogkr.cli.data import Data, reading_options
-from cogkr.cli.learning import Method, ModelFile, Settings, Steps, read, settings_of
+from cogkr.cli.learning import Device, Method, ModelFile, Settings, Steps, read, settings_of
 from cogkr.cli.output import Json, print_json
 from cogkr.cli.progress import Meter
 
@@ -29,6 +29,7 @@ def compare(
     direction: Annotated[str | None, typer.Option(metavar="both|tail|head", help="Which end to predict.")] = None,
     output: TableOutput = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it: .png, .svg or .pdf.")] = None,
+    device: Device = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -45,6 +46,7 @@ def compare(
         settings=settings_of(settings),
         split=split,
         direction=direction,
+        device=device,
         on_progress=Meter(),
     )
     print_json({"title": table.title, "models": table}) if as_json else print(table)
@@ -64,6 +66,7 @@ def tune(
     seed: Seed = 0,
     settings: Settings = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Keep the best model.")] = None,
+    device: Device = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -79,6 +82,7 @@ def tune(
         steps=steps,
         seed=seed,
         settings=settings_of(settings),
+        device=device,
         on_progress=Meter(),
     )
     (print_json if as_json else print)(result)
@@ -94,5 +98,5 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a model's embeddings with their names."""
-    written = cogkr.load(model).export(output, format=form)
+    written = cogkr.load(model, device="cpu").export(output, format=form)
     print_json({"embeddings": written}) if as_json else print(written)

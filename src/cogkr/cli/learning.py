@@ -24,6 +24,12 @@ Steps = Annotated[
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the method's settings.")
 ]
+Device = Annotated[
+    str | None,
+    typer.Option(
+        metavar="auto|cpu|cuda[:N]", help="Where the model runs. Default: COGKR_DEVICE, or a GPU if there is one."
+    ),
+]
 Targets = Annotated[list[str] | None, typer.Option(metavar="REL", help="Spend the effort on this relation.")]
 Sampled = Annotated[bool, typer.Option("--sampled-negatives", help="Fit probabilities without the known-false facts.")]
 
@@ -54,11 +60,12 @@ def _calibration(summary: dict[str, Any]) -> str:
 def demo(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Keep the model.")] = None,
     model: Method = None,
+    device: Device = None,
     as_json: Json = False,
 ) -> None:
     """Train on a small built-in graph, then show answers with reasons."""
     note("The first run compiles the kernels, which takes a moment.")
-    (print_json if as_json else print)(cogkr.demo(output, model=model, on_progress=Meter()))
+    (print_json if as_json else print)(cogkr.demo(output, model=model, device=device, on_progress=Meter()))
 
 
 def models(as_json: Json = False) -> None:
@@ -84,6 +91,7 @@ def train(
     target: Targets = None,
     rules: Annotated[Path | None, typer.Option(metavar="FILE", help="Apply these AnyBURL rules; mine none.")] = None,
     sampled: Sampled = False,
+    device: Device = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -103,6 +111,7 @@ def train(
         rules=rules,
         use_false_facts=not sampled,
         reading=reading,
+        device=device,
         on_progress=Meter(),
         started=started,
     ).info
@@ -123,6 +132,7 @@ def calibrate(
     data: Data,
     output: ModelOutput,
     sampled: Sampled = False,
+    device: Device = None,
     as_json: Json = False,
     *,
     reading: dict[str, Any],
@@ -131,7 +141,7 @@ def calibrate(
     from cogkr.tasks.checkpoints import check_model_path
 
     check_model_path(output)
-    reasoner = cogkr.load(model).calibrate(read(data, reading), use_false_facts=not sampled)
+    reasoner = cogkr.load(model, device=device).calibrate(read(data, reading), use_false_facts=not sampled)
     reasoner.save(output)
     summary = reasoner.info.calibration
     print_json(summary) if as_json else print_fields({"probabilities": _calibration(summary)})
@@ -151,7 +161,7 @@ def update(
     reading: dict[str, Any],
 ) -> None:
     """Change a model's graph, without retraining."""
-    reasoner = cogkr.load(model).update(add or None, remove or None, describe=describe, **reading)
+    reasoner = cogkr.load(model, device="cpu").update(add or None, remove or None, describe=describe, **reading)
     reasoner.save(output)
     counts = reasoner.info["update"]
     print_json(counts) if as_json else print_fields({key.replace("_", " "): count for key, count in counts.items()})
@@ -186,7 +196,7 @@ def rules(
     if len(data) == 1 and is_model(Path(data[0]).expanduser()):
         if time or steps or seed or settings or reading or context or given:
             raise CogKRError("a model's rules are learned already; give only -k, --target and -o")
-        found = cogkr.load(data[0]).rules(k, relations=target or (), output=output)
+        found = cogkr.load(data[0], device="cpu").rules(k, relations=target or (), output=output)
     else:
         found = cogkr.rules(
             read(data, reading),

@@ -7,7 +7,7 @@ import typer
 
 import cogkr
 from cogkr.cli.data import reading_options
-from cogkr.cli.learning import ModelFile, read
+from cogkr.cli.learning import Device, ModelFile, read
 
 
 @reading_options
@@ -27,8 +27,10 @@ def serve(
     review: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where decisions are kept. Default: MODEL.review.sqlite.")
     ] = None,
+    device: Device = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Explore a model in the browser, and answer over HTTP."""
-    cogkr.serve(model, port=port, host=host, token=token, data=read(data, reading) if data else None, review=review)
+    held_out = read(data, reading) if data else None
+    cogkr.serve(model, port=port, host=host, token=token, data=held_out, review=review, device=device)

@@ -3,26 +3,39 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
 
+from cogkr.core.devices import CPU, seeded
 from cogkr.core.explanation import Explanation
 from cogkr.core.query import Query
 from cogkr.core.scores import Scores
 from cogkr.graph import Catalog, Graph
+from cogkr.kernels.forms import host
 
 if TYPE_CHECKING:
     from cogkr.core.stage import Stage, TrainingSet
 
 
-class Model(torch.nn.Module, ABC):
+class HostBuffers(torch.nn.Module):
+    """`to` moves its weights but not its own buffers: those hold indices and flags, which NumPy and kernels read."""
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
+        buffers = dict(self._buffers)
+        super()._apply(fn, recurse)
+        self._buffers.update(buffers)
+        return self
+
+
+class Model(HostBuffers, ABC):
     """Weights that score answers over a graph.
 
     The graph is an argument, and may differ from the one trained on: entities with an index of `num_entities` or
     more are new to the model, and must still get a finite score. The relations are always those trained on.
+    `to` moves the weights to a device. What goes in and comes out is NumPy on any device.
     """
 
     name: ClassVar[str]
@@ -38,6 +51,11 @@ class Model(torch.nn.Module, ABC):
         self.config = config
         self.num_entities = num_entities
         self.num_relations = num_relations
+
+    @property
+    def device(self) -> torch.device:
+        """Where the weights are. A method that has none stays on the CPU."""
+        return next((weight.device for weight in self.parameters()), CPU)
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
@@ -98,7 +116,7 @@ class Model(torch.nn.Module, ABC):
 
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of everything that was learned."""
-        return {key: value.numpy().copy() for key, value in self.state_dict().items()}
+        return {key: value.to(CPU, copy=True).numpy() for key, value in self.state_dict().items()}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
@@ -111,13 +129,12 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray
 
 
 def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int = 0) -> Model:
-    """A new model, whose initial weights follow from `seed`. The caller's random state is left as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    """A new model, whose initial weights follow from `seed`. It is on the CPU, so they do on any device."""
+    with seeded(seed):
         return kind(config, num_entities, num_relations)
 
 
 def named_vectors(entities: torch.Tensor | None, relations: torch.Tensor) -> dict[str, np.ndarray]:
     """What `Model.embeddings` gives, from a row for each entity, if any, and a row for each directed relation."""
     tables = {"entity": entities, "relation": relations[::2], "inverse_relation": relations[1::2]}
-    return {kind: table.detach().flatten(1).numpy() for kind, table in tables.items() if table is not None}
+    return {kind: host(table.flatten(1)) for kind, table in tables.items() if table is not None}

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.functional import embedding_bag
 
+from cogkr.kernels.forms import put
 from cogkr.kernels.jit import kernel
 from cogkr.kernels.simd import LANES, add_to, load, store, total, zeros
 
@@ -60,5 +62,8 @@ class _SumBags(torch.autograd.Function):
 
 
 def sum_bags(bags: tuple[np.ndarray, np.ndarray, np.ndarray | torch.Tensor], vectors: torch.Tensor) -> torch.Tensor:
-    """`embedding_bag` with a far quicker backward pass. `bags` is (offsets, items, weights); 32 divides the width."""
-    return _SumBags.apply(bags[:2], torch.as_tensor(bags[2]), vectors)
+    """`embedding_bag`, far quicker backwards on a CPU. `bags` is (offsets, items, weights); 32 divides the width."""
+    if vectors.is_cpu:
+        return _SumBags.apply(bags[:2], torch.as_tensor(bags[2]), vectors)
+    offsets, items, weights = (put(part, vectors.device) for part in bags)
+    return embedding_bag(items.long(), vectors, offsets[:-1], mode="sum", per_sample_weights=weights)

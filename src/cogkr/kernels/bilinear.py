@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from cogkr.kernels.forms import precomputed
 from cogkr.kernels.jit import kernel
 from cogkr.kernels.simd import LANES, load, sqrt, store, total, zeros
 
@@ -52,7 +53,16 @@ class _Product(torch.autograd.Function):
 
 def complex_product(left: torch.Tensor, right: torch.Tensor, conjugate: bool = False) -> torch.Tensor:
     """`left * right`, or `conj(left) * right`."""
-    return _Product.apply(*torch.broadcast_tensors(left, right), conjugate)
+    if left.is_cpu:
+        return _Product.apply(*torch.broadcast_tensors(left, right), conjugate)
+    (a, b), (c, d) = left.chunk(2, -1), right.chunk(2, -1)
+    b = -b if conjugate else b
+    return torch.cat([a * c - b * d, a * d + b * c], -1)
+
+
+def squared_sizes(vectors: torch.Tensor, paired: bool) -> torch.Tensor:
+    """Of each real number, or of each complex one if `paired`."""
+    return vectors.square().unflatten(-1, (2, -1)).sum(-2) if paired else vectors.square()
 
 
 @kernel
@@ -71,7 +81,11 @@ def _penalty(vectors: np.ndarray, paired: bool, n3: np.float32, l2: np.float32, 
     return total(sums)
 
 
-def penalty(vectors: torch.Tensor, paired: bool, n3: float, l2: float) -> tuple[float, np.ndarray]:
-    """`sum(n3 |x|^3 + l2 |x|^2)` over real numbers, or complex ones if `paired`, and its gradient."""
+def penalty(vectors: torch.Tensor, paired: bool, n3: float, l2: float) -> torch.Tensor:
+    """`sum(n3 |x|^3 + l2 |x|^2)` over real numbers, or complex ones if `paired`."""
+    if not vectors.is_cpu:
+        squares = squared_sizes(vectors, paired)
+        return (n3 * squares.pow(1.5) + l2 * squares).sum()
     grads = torch.empty(vectors.shape)
-    return _penalty(rows_of(vectors), paired, np.float32(n3), np.float32(l2), rows_of(grads)), grads.numpy()
+    value = _penalty(rows_of(vectors), paired, np.float32(n3), np.float32(l2), rows_of(grads))
+    return precomputed(value, (grads.numpy(),), vectors)

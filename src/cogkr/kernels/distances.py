@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from cogkr.kernels.bilinear import rows_of
+from cogkr.kernels.bilinear import rows_of, squared_sizes
+from cogkr.kernels.forms import in_blocks
 from cogkr.kernels.jit import kernel
 from cogkr.kernels.parallel import in_parallel
 from cogkr.kernels.simd import LANES, add_to, if_positive, load, maximum, sqrt, total, zeros
@@ -78,12 +79,25 @@ class _Manhattan(torch.autograd.Function):
         return d_rows, reduce(iadd, in_parallel(d_table, len(rows))), None
 
 
+def l1_norm(gaps: torch.Tensor, paired: bool) -> torch.Tensor:
+    """The sum of the sizes of real numbers, or of complex ones if `paired`: [..., width] to [...]."""
+    return ((squared_sizes(gaps, paired) + float(TINY)).sqrt() if paired else gaps.abs()).sum(-1)
+
+
 def manhattan(queries: torch.Tensor, table: torch.Tensor, paired: bool) -> torch.Tensor:
     """`sum |query - candidate|` over real numbers, or complex ones if `paired`: [..., width] to [..., candidates].
 
     32 divides the width.
     """
-    return _Manhattan.apply(queries, table, paired)
+    if table.is_cpu:
+        return _Manhattan.apply(queries, table, paired)
+
+    def distances(block: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        return l1_norm(rows - block[:, None], paired)
+
+    every = torch.arange(len(table), device=table.device)
+    out = in_blocks(distances, queries.numel(), (table, every), (queries.flatten(0, -2), None))
+    return out.T.contiguous().unflatten(0, queries.shape[:-1])
 
 
 class _Euclidean(torch.autograd.Function):

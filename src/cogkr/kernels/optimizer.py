@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
 
+import numpy as np
+import torch
+from torch import Tensor
+
+from cogkr.kernels.forms import put
 from cogkr.kernels.jit import inner, kernel
 from cogkr.kernels.parallel import in_parallel
 
@@ -45,23 +50,49 @@ def _update_rows(
         _update_row(group, rows, grads, table, moments, rates)
 
 
-def _update(ids: np.ndarray, grads: np.ndarray, table: np.ndarray, moments: np.ndarray, rates: np.ndarray) -> None:
+def _fused(ids: np.ndarray, grads: Tensor, table: Tensor, moments: Tensor, rates: Sequence[float]) -> None:
     order = np.sort(ids << 32 | np.arange(len(ids)))
     starts = np.flatnonzero(np.diff(order >> 32, prepend=-1, append=-1))
-    arguments = ((ids, order & 0xFFFFFFFF, starts), grads, table, moments, rates)
+    arrays = (grads.numpy(), table.numpy(), moments.numpy(), np.array(rates, np.float32))
+    arguments = ((ids, order & 0xFFFFFFFF, starts), *arrays)
     in_parallel(
         lambda part: _update_rows(part.start, part.stop, *arguments), len(starts) - 1, _PART // table.shape[1] + 1
     )
 
 
-def adam_rows(ids: np.ndarray, grads: np.ndarray, weights: np.ndarray, moments: np.ndarray, rates: np.ndarray) -> None:
-    """One Adam step on rows `ids` of `weights`. `grads` is overwritten.
+def _plain(grads: Tensor, table: Tensor, moments: Tensor, rates: Sequence[float]) -> None:
+    """On every row."""
+    if len(moments) == 1:
+        table.addcdiv_(grads, moments[0].addcmul_(grads, grads).sqrt().add_(float(_EPSILON)), value=-rates[0])
+        return
+    (square, mean), (step, shrink, l2, beta1, beta2, scale) = moments, rates
+    grads = grads.mul(scale).add_(table, alpha=l2)
+    mean.lerp_(grads, 1 - beta1)
+    square.lerp_(grads.square_(), 1 - beta2)
+    table.mul_(shrink).addcdiv_(mean, square.sqrt().add_(float(_EPSILON)), value=-step)
 
-    `moments` is [2, *weights.shape]; `rates` is float32 (step size, shrink factor, L2, beta1, beta2, gradient scale).
+
+def _update(ids: np.ndarray | None, grads: Tensor, table: Tensor, moments: Tensor, rates: Sequence[float]) -> None:
+    if table.is_cpu:
+        _fused(np.arange(len(table)) if ids is None else ids, grads, table, moments, rates)
+    elif ids is None:
+        _plain(grads, table, moments, rates)
+    else:
+        rows, which = put(ids, table.device).unique(return_inverse=True)
+        weights, kept = table.index_select(0, rows), moments.index_select(1, rows)
+        _plain(torch.zeros_like(weights).index_add_(0, which, grads), weights, kept, rates)
+        table.index_copy_(0, rows, weights)
+        moments.index_copy_(1, rows, kept)
+
+
+def adam_rows(ids: np.ndarray | None, grads: Tensor, weights: Tensor, moments: Tensor, rates: Sequence[float]) -> None:
+    """One Adam step on rows `ids` of `weights`, or on all of them. `grads` may be overwritten.
+
+    `moments` is [2, *weights.shape]; `rates` is (step size, shrink factor, L2, beta1, beta2, gradient scale).
     """
     _update(ids, grads, weights, moments, rates)
 
 
-def adagrad_rows(ids: np.ndarray, grads: np.ndarray, weights: np.ndarray, squares: np.ndarray, rate: float) -> None:
-    """One Adagrad step on rows `ids` of `weights`. `grads` is overwritten."""
-    _update(ids, grads, weights, squares[None], np.array([rate], np.float32))
+def adagrad_rows(ids: np.ndarray | None, grads: Tensor, weights: Tensor, squares: Tensor, rate: float) -> None:
+    """One Adagrad step on rows `ids` of `weights`, or on all of them. `grads` may be overwritten."""
+    _update(ids, grads, weights, squares[None], [rate])

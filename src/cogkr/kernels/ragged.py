@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from cogkr.kernels.forms import in_blocks, put
 from cogkr.kernels.jit import kernel
+from cogkr.kernels.segments import group_log_softmax
 from cogkr.kernels.simd import LANES, add_to, load, total, zeros
 
 
@@ -103,7 +105,10 @@ class _LogSoftmax(torch.autograd.Function):
 
 def log_softmax(offsets: np.ndarray, logits: torch.Tensor) -> torch.Tensor:
     """Within each row."""
-    return _LogSoftmax.apply(offsets, logits)
+    if logits.is_cpu:
+        return _LogSoftmax.apply(offsets, logits)
+    rows = torch.repeat_interleave(put(np.diff(offsets), logits.device), output_size=len(logits))
+    return group_log_softmax(logits, rows, len(offsets) - 1)
 
 
 @kernel
@@ -148,4 +153,7 @@ class _Dots(torch.autograd.Function):
 
 def paired_dots(left: torch.Tensor, lefts: np.ndarray, right: torch.Tensor, rights: np.ndarray) -> torch.Tensor:
     """`(left[lefts] * right[rights]).sum(1)`, with nothing of the size pairs x width. `LANES` divides the width."""
-    return _Dots.apply((lefts, rights), left, right)
+    if left.is_cpu:
+        return _Dots.apply((lefts, rights), left, right)
+    sides = ((table, put(rows, left.device)) for table, rows in ((left, lefts), (right, rights)))
+    return in_blocks(lambda first, second: (first * second).sum(1), left.shape[1], *sides)

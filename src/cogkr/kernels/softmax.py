@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
+from torch import Tensor
 
+from cogkr.kernels.forms import host, precomputed, put
 from cogkr.kernels.jit import inner, kernel
 from cogkr.kernels.parallel import in_parallel
 from cogkr.kernels.simd import LANES, exp, largest, load, maximum, store, total, zeros
+
+ABSENT = -1e30
+"""A logit that takes no part in a softmax."""
 
 
 @inner
@@ -31,11 +36,20 @@ def _rows(logits: np.ndarray, own: np.ndarray, bias: np.ndarray) -> None:
         own[row] = _row(row, logits, own[row], bias)
 
 
-def softmax_gradient(logits: np.ndarray, own: np.ndarray, bias: np.ndarray) -> tuple[float, np.ndarray]:
-    """The summed cross-entropy of each row's `own` logit against `logits + bias`, and the gradient of `own`.
+def sampled_softmax(own: Tensor, others: Tensor, bias: np.ndarray, absent: tuple[np.ndarray, np.ndarray]) -> Tensor:
+    """The summed cross-entropy of each row's `own` logit against `others + bias`, less those at the places `absent`.
 
-    `logits` is overwritten with its gradient. 16 divides its width.
+    `others` may be overwritten. 16 divides its width.
     """
-    chances = own.copy()
+    if not own.is_cpu:
+        rivals = without(others + put(bias, own.device), absent)
+        return (own.logaddexp(rivals.logsumexp(1)) - own).sum()
+    logits, chances = host(others), host(own).copy()
+    logits[absent] = ABSENT
     in_parallel(lambda part: _rows(logits[part], chances[part], bias[None]), len(own))
-    return -float(chances.sum()), np.expm1(chances)
+    return precomputed(-float(chances.sum()), (np.expm1(chances), logits), own, others)
+
+
+def without(logits: Tensor, places: tuple[np.ndarray, np.ndarray]) -> Tensor:
+    """Sets `logits` to `ABSENT` at these (rows, columns)."""
+    return logits.index_put_(tuple(put(part, logits.device) for part in places), logits.new_full((), ABSENT))

@@ -10,7 +10,10 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from cogkr.core.calibration import Calibration
+from cogkr.core.devices import CPU
 from cogkr.core.model import Model, build
 from cogkr.core.settings import parse_settings
 from cogkr.core.stage import TrainingSet
@@ -44,6 +47,7 @@ class Request:
     targets: tuple[str, ...] = ()
     rules: Path | None = None
     use_false_facts: bool = True
+    device: torch.device = CPU
 
 
 def check_limits(steps: int | None, seed: int) -> None:
@@ -98,7 +102,7 @@ class Run:
         targets = tuple(sorted({data.catalog.relation(name) for name in request.targets}))
         holdout = hold_out(data, targets, seed, self.kind.by_example)
         training = holdout.training
-        model = self._model(data.catalog, holdout)
+        model = self._model(data.catalog, holdout).to(request.device)
         record = {
             "seed": seed,
             "targets": [data.catalog.relations[target] for target in targets],
@@ -186,6 +190,7 @@ def _plan(trained: Trained, request: Request) -> str:
         f"{work} {len(trained.learned):,} facts ({trained.graph.num_entities:,} entities, "
         f"{trained.graph.num_relations:,} relations), with {record['valid_facts']:,} "
         f"{'held out' if record['held_out'] else 'more'} for validation."
+        + (f" It runs on {trained.model.device}." if trained.model.device != CPU else "")
     )
 
 

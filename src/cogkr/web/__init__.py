@@ -19,6 +19,7 @@ def serve(
     token: str | None = None,
     data: Any = None,
     review: PathLike | None = None,
+    device: str | None = None,
 ) -> None:
     """Serve a model file until interrupted. `data` has the facts that the overview measures accuracy on."""
     if not (find_spec("fastapi_offline") and find_spec("uvicorn")):
@@ -30,7 +31,7 @@ def serve(
 
     token = token_for(host, token)
     with server.listen(host, port) as listener:
-        trained = cogkr.load(model).state
+        trained = cogkr.load(model, device=device).state
         dataset = data if data is None or isinstance(data, cogkr.Dataset) else cogkr.read(data)
         store = Store(Path(review or f"{model}.review.sqlite").expanduser())
         server.run(create_app(trained, Path(model).name, store, dataset, token), listener, token)

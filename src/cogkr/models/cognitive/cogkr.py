@@ -157,7 +157,9 @@ class _Training(GradientStage):
         size, sampled = self.model.config.batch_size, self.model.config.policy_gradient
         triples = self.data.sample(rng, size, evenly=self.model.by_example)
         query = self.data.query(triples, self.data.graph)
-        search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / size, rng)
+        search = Search(
+            self.model, self.data.graph, query, training_dtype(self.model.device), _GRADIENT_FLOOR / size, rng
+        )
         rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
         if not sampled:
             return -scores.logaddexp(_LOG_EPSILON).sum() / size, size  # an unreached answer gives no gradient

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch.nn.functional import leaky_relu
 
-from cogkr.blocks.examples import MAX_EXAMPLES, example_pairs, group_means, mean_neighbours
+from cogkr.blocks.examples import MAX_EXAMPLES, example_pairs, mean_neighbours
 from cogkr.core.bounds import check_bounds
 from cogkr.core.query import Query
 from cogkr.core.stage import TrainingSet
 from cogkr.graph import Graph
+from cogkr.kernels.segments import group_means
 from cogkr.models.cognitive.cogkr import CogKR, CogKRConfig
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from cogkr.blocks.flow import Hop, trace
-from cogkr.blocks.gradient import GradientStage, precomputed
+from cogkr.blocks.gradient import GradientStage
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
 from cogkr.core.model import Model
@@ -23,6 +23,7 @@ from cogkr.graph.graph import Graph, row_offsets
 from cogkr.kernels import workspace as layout
 from cogkr.kernels.backpropagation import run_batch
 from cogkr.kernels.bags import sum_bags
+from cogkr.kernels.forms import precomputed
 from cogkr.kernels.simd import WIDE
 from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace
 from cogkr.models.cognitive.profiles import changed_profiles, distinct_profiles

@@ -14,6 +14,7 @@ from cogkr.blocks.embedder import Contrasting
 from cogkr.core.bounds import check_bounds
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph.graph import Graph, directed
+from cogkr.kernels.forms import host
 from cogkr.models.embedding.translation import ProjectionConfig, TransR
 
 _PAIRS = 2000  # of a relation, to cluster
@@ -74,10 +75,10 @@ class CTransR(TransR):
                 continue
             heads, _, tails = directed(facts.astype(np.int64), "head" if kind & 1 else "tail").T
             ends = self.project(self.entities(tails)[None], relation[..., self.width :])
-            gaps = (ends - self.ask(self.entities(heads)[None], relation))[0].numpy()
+            gaps = host(ends - self.ask(self.entities(heads)[None], relation))[0]
             with warnings.catch_warnings(action="ignore"):  # an empty cluster keeps its starting point
                 centres, _ = kmeans2(gaps, self.config.clusters, minit="points", seed=np.random.default_rng(seed))
-            self.shifts(relation)[:] = torch.from_numpy(centres)
+            self.shifts(relation).copy_(torch.from_numpy(centres))
         self.clustered[:] = True
 
 

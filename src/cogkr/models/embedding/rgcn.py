@@ -15,6 +15,8 @@ from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph.graph import Graph, ragged_range, row_offsets
 from cogkr.kernels.bags import sum_bags
+from cogkr.kernels.forms import put
+from cogkr.kernels.segments import take
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ class RGCN(Embedder):
             rows, places = rows[visible], places[visible]
         offsets = row_offsets(rows, len(entities))
         neighbours, items = np.unique(edges.target[places], return_inverse=True)
-        shares = torch.from_numpy(1 / np.diff(offsets)[rows].astype(np.float32))
-        weights = self.coefficients.index_select(0, torch.from_numpy(edges.relation[places])).T * shares
+        shares = put(1 / np.diff(offsets)[rows].astype(np.float32), self.device)
+        weights = take(self.coefficients, edges.relation[places]).T * shares
         starts = (offsets[:-1] + len(rows) * np.arange(config.bases)[:, None]).ravel()
         bags = np.append(starts, weights.numel()), np.tile(items, config.bases), weights.flatten()
         gathered = sum_bags(bags, self.entities(neighbours.astype(np.int64)).relu()).chunk(config.bases)

@@ -19,6 +19,8 @@ from cogkr.core.query import Query
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
+from cogkr.kernels.forms import put
+from cogkr.kernels.segments import group_sums, take
 from cogkr.models.embedding.translation import DistanceConfig
 
 
@@ -147,10 +149,10 @@ class DKRL(Textual):
 
     def _convolved(self, offsets: np.ndarray, words: np.ndarray) -> Tensor:
         """Windows of two words, the greatest of each four, windows of two again, and the mean."""
-        present = torch.arange(LONGEST) < torch.from_numpy(np.diff(offsets))[:, None]
+        used = np.arange(LONGEST) < np.diff(offsets)[:, None]
         kinds, items = np.unique(words, return_inverse=True)
-        hidden = torch.zeros(*present.shape, self.width)
-        hidden[present] = nn.functional.embedding(torch.from_numpy(items), self.vocabulary.vectors(kinds))
+        vectors, present = take(self.vocabulary.vectors(kinds), items), put(used, self.device)
+        hidden = group_sums(vectors, np.flatnonzero(used), used.size).unflatten(0, used.shape)
         for layer, pooled in zip(self.convolutions, (4, 1), strict=True):
             windows = torch.cat([hidden, nn.functional.pad(hidden[:, 1:], (0, 0, 0, 1))], -1)
             hidden = layer(windows).masked_fill(~present[..., None], -1e4).unflatten(1, (-1, pooled)).amax(2)
@@ -161,8 +163,11 @@ class DKRL(Textual):
     def encode(self, graph: Graph, entities: np.ndarray, query: Query | None = None) -> Tensor:
         offsets, words = self.vocabulary.read(self.texts, entities)
         described = (self._convolved if self.convolutions else self.vocabulary.mean)(offsets, words)
-        structure, linked = self.entities(entities), self.linked[entities.clip(max=self.num_entities)]
-        has_words = torch.from_numpy(np.diff(offsets) > 0)
+        structure, linked = (
+            self.entities(entities),
+            put(self.linked.numpy()[entities.clip(max=self.num_entities)], self.device),
+        )
+        has_words = put(np.diff(offsets) > 0, self.device)
         return torch.cat(
             [structure.where(linked[:, None], described), described.where(has_words[:, None], structure)], 1
         )

@@ -120,7 +120,7 @@ class TransR(Projection):
 
     def project(self, entity: Tensor, operator: Tensor) -> Tensor:
         matrices = operator[:, 0, : self.width**2].unflatten(1, (self.width, self.width))
-        return entity @ (matrices / self.width + torch.eye(self.width))
+        return entity @ (matrices / self.width + torch.eye(self.width, device=entity.device))
 
 
 class TransD(Projection):

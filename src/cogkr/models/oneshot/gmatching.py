@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import torch
 
-from cogkr.blocks.examples import MAX_EXAMPLES, example_pairs, group_means, mean_neighbours
+from cogkr.blocks.examples import MAX_EXAMPLES, example_pairs, mean_neighbours
 from cogkr.blocks.gradient import Embedding, GradientStage
 from cogkr.blocks.paths import linking_paths
 from cogkr.core.bounds import check_bounds
@@ -17,8 +18,10 @@ from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
+from cogkr.kernels.forms import BLOCK_FLOATS, host, put
+from cogkr.kernels.segments import group_means, take
 
-_BLOCK = 1024  # candidates matched at once, within the cache
+_BLOCK = 1024  # pairs that a CPU matches at once, within its cache
 _MAX_EPOCHS = 30
 
 
@@ -98,14 +101,19 @@ class GMatching(Model):
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
         shown, everyone = self.shown(graph, query, None), np.arange(graph.num_entities)
-        scores, last = torch.empty(len(query), len(everyone)), None
-        for row, (head, relation) in enumerate(zip(query.heads, query.relations, strict=True)):
-            view = (relation >> 1, *query.hidden[query.hidden_rows == row])
-            if view != last:  # rows that see the same graph share their descriptions of it
-                described, last = self.encode(graph, query, np.full(len(everyone), row), everyone), view
-            parts = [self.match(shown[[row]], described[[head]], block[None]) for block in described.split(_BLOCK)]
-            scores[row] = torch.cat(parts, 1)[0]
-        return DenseScores(scores.numpy())
+        scores = shown.new_empty(len(query), len(everyone))
+        block = _BLOCK if shown.is_cpu else BLOCK_FLOATS // self.from_pair.out_features
+        size, hidden = max(block // len(everyone), 1), np.split(query.hidden, query.hidden_offsets[1:-1])
+        # Rows that see the same graph share their descriptions of it.
+        for _, run in groupby(range(len(query)), lambda row: (query.relations[row] >> 1, *hidden[row])):
+            rows = list(run)
+            described = self.encode(graph, query, np.full(len(everyone), rows[0]), everyone)
+            for start in rows[::size]:
+                part = slice(start, min(start + size, rows[-1] + 1))
+                heads = take(described, query.heads[part])
+                blocks = (tails.expand(len(heads), -1, -1) for tails in described.split(block))
+                scores[part] = torch.cat([self.match(shown[part], heads, tails) for tails in blocks], 1)
+        return DenseScores(host(scores))
 
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         return linking_paths(graph, query, answer)
@@ -133,4 +141,4 @@ class _Training(GradientStage):
         scores = model.match(model.shown(graph, query, rng), described[:, 0], described[:, 1:])
         known_rows, known = query.known(graph)
         false = ~np.isin(np.arange(size)[:, None] << 32 | wrong, known_rows << 32 | known) & (wrong != triples[:, 2:])
-        return ((model.config.margin + scores[:, 1:] - scores[:, :1]).relu() * torch.from_numpy(false)).mean(), size
+        return ((model.config.margin + scores[:, 1:] - scores[:, :1]).relu() * put(false, scores.device)).mean(), size

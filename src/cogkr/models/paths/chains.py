@@ -11,6 +11,7 @@ from cogkr.blocks.search import group_rows, sight
 from cogkr.core.explanation import Atom, Rule
 from cogkr.core.query import Query
 from cogkr.graph.graph import Graph
+from cogkr.kernels.forms import host
 from cogkr.kernels.lookups import stored_answers
 from cogkr.kernels.paths import NONE, allocate
 
@@ -26,7 +27,7 @@ class Attention(NamedTuple):
 
     def weights(self, paths: np.ndarray) -> np.ndarray:
         """Of each padded path of relations: the sum over all the ways to spread it over the steps."""
-        operators, memories = (part[0].double().numpy() for part in self)
+        operators, memories = (host(part[0]).astype(float) for part in self)
         held = np.zeros((len(paths), len(memories)))
         held[:, 0] = 1
         for column in paths.T:
@@ -36,7 +37,7 @@ class Attention(NamedTuple):
 
     def heaviest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The `count` heaviest paths that a beam search finds, and their weights, heaviest first."""
-        operators, memories = (part[0].double().numpy() for part in self)
+        operators, memories = (host(part[0]).astype(float) for part in self)
         memory = [(np.full((1, len(operators)), NONE, np.int32), np.ones(1))]
 
         def read(step: int, first: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,14 +10,12 @@ import torch
 from cogkr.blocks.gradient import GradientStage
 from cogkr.blocks.search import (
     group_rows,
-    group_sums,
     links,
     path_explanation,
     reached_scores,
     reflexive_relations,
     sight,
     strongest,
-    take,
 )
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation, Rule
@@ -27,8 +25,10 @@ from cogkr.core.scores import Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
 from cogkr.kernels.actions import Menu, list_actions
+from cogkr.kernels.forms import host
 from cogkr.kernels.lookups import stored_answers
 from cogkr.kernels.ragged import best_in_rows, number_distinct
+from cogkr.kernels.segments import group_sums, take
 from cogkr.models.paths.chains import Attention, counted_rules
 
 _ROWS = 64  # scored at once
@@ -89,7 +89,7 @@ class NeuralLP(Model):
             state = self.controller(asked if step < self.config.hops else self.queries[-1].expand_as(asked), state)
             outputs.append(state[0])
         states = torch.stack(outputs, 1)
-        later = torch.ones(len(outputs), len(outputs), dtype=torch.bool).triu(1)
+        later = torch.ones(len(outputs), len(outputs), dtype=torch.bool, device=states.device).triu(1)
         memories = (states @ states.mT).masked_fill(later, -torch.inf).softmax(2)
         return Attention(self.operators(states[:, :-1]).softmax(2), memories)
 
@@ -108,10 +108,10 @@ class NeuralLP(Model):
             order = np.argsort(rows, kind="stable")
             return summed(rows[order], entities[order], take(values, order))
 
-        memory: list[Vector] = [(np.arange(len(query)), query.heads, torch.ones(len(query)))]
+        memory: list[Vector] = [(np.arange(len(query)), query.heads, operators.new_ones(len(query)))]
         for step in range(self.config.hops):
             rows, entities, values = read(step)
-            kept = best_in_rows(rows, values.detach().numpy(), self.config.nodes)
+            kept = best_in_rows(rows, host(values), self.config.nodes)
             edges = list_actions(seen, menu, rows[kept], entities[kept], query.heads, stops=False, last=False)
             sources = kept[edges.state]
             weights = take(operators[:, step].flatten(), rows[sources] * operators.shape[2] + edges.relation)
@@ -126,9 +126,7 @@ class NeuralLP(Model):
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
         parts = [(start, *self.answers(graph, part)) for start, part in query.in_parts(_ROWS)]
-        return reached_scores(
-            graph, query, [(start + rows, ends, own.log().numpy()) for start, rows, ends, own in parts]
-        )
+        return reached_scores(graph, query, [(start + rows, ends, host(own.log())) for start, rows, ends, own in parts])
 
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.nn.functional import embedding_bag
 
 from cogkr.blocks.gradient import Embedding
 from cogkr.blocks.ranker import PathRanker, RankerConfig, Reached
-from cogkr.blocks.search import group_maxima, group_rows, group_sums, take
+from cogkr.blocks.search import group_rows
 from cogkr.core.bounds import check_bounds, check_choices
 from cogkr.core.model import named_vectors
 from cogkr.core.query import Query
 from cogkr.graph import Catalog
-from cogkr.graph.graph import Graph, ragged_range, row_offsets
+from cogkr.graph.graph import Graph, ragged_range
+from cogkr.kernels.forms import host, put
 from cogkr.kernels.paths import NONE
 from cogkr.kernels.ragged import best_in_rows, number_distinct
+from cogkr.kernels.segments import group_maxima, group_means, group_sums, take
 
 _TYPE_BUCKETS = 4096
 
@@ -57,8 +58,7 @@ class TypeSets:
         """The mean vector of each set's types."""
         which, firsts = number_distinct(None, sets, len(self.offsets))
         rows, places = ragged_range(self.offsets[sets[firsts]], self.offsets[sets[firsts] + 1])
-        offsets = torch.from_numpy(row_offsets(rows, len(firsts))[:-1])
-        return take(embedding_bag(torch.arange(len(places)), table(self.buckets[places]), offsets), which)
+        return take(group_means(table(self.buckets[places]), rows, len(firsts)), which)
 
 
 class PathRNN(PathRanker):
@@ -105,12 +105,12 @@ class PathRNN(PathRanker):
             which, firsts = number_distinct(None, paths, self.table.numel())
         relations = self.table.flatten(0, 1).numpy()[paths[firsts]].astype(np.int64)
         kinds = np.arange(2 * self.num_relations)
-        steps, state = parts["steps"](kinds), torch.zeros(len(firsts), self.config.width)
+        steps, state = parts["steps"](kinds), torch.zeros(len(firsts), self.config.width, device=self.device)
         for step, column in enumerate(relations.T):
             inputs = take(steps, column.clip(0)) + (parts["recurrence"](state) if step else 0)
             if self.type_sets:
                 inputs = inputs + self.type_sets.vectors(sets[firsts, step], parts["types"])
-            state = torch.where(torch.from_numpy(column[:, None] == NONE), state, inputs.tanh())
+            state = torch.where(put(column[:, None] == NONE, state.device), state, inputs.tanh())
         goals = take(parts["goals"](kinds), paths[firsts] // self.config.paths)
         return take((state * goals).sum(1), which)
 
@@ -126,9 +126,9 @@ def pooled(
     weights = (scores - take(top, owner)).exp()
     if config.pooling == "logsumexp":
         return top + group_sums(weights, owner, count).log(), weights
-    counted = torch.ones(len(scores))
+    counted = torch.ones_like(scores)
     if config.pooling == "top-k":
         order = np.argsort(owner, kind="stable")
-        best = order[best_in_rows(owner[order], scores.detach().numpy()[order], config.top_k)]
-        counted = torch.zeros(len(scores)).index_fill(0, torch.from_numpy(best), 1)
+        best = order[best_in_rows(owner[order], host(scores)[order], config.top_k)]
+        counted = torch.zeros_like(scores).index_fill(0, put(best, scores.device), 1)
     return group_sums(scores * counted, owner, count) / group_sums(counted, owner, count), weights * counted

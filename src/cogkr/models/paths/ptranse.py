@@ -19,8 +19,10 @@ from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
+from cogkr.kernels.forms import host, put
 from cogkr.kernels.paths import NONE, Links
 from cogkr.kernels.ragged import best_in_rows
+from cogkr.kernels.segments import take
 from cogkr.models import method
 
 _TransE: Any = method("transe")
@@ -73,7 +75,7 @@ class PTransE(_TransE):
                 longer = (torch.cat([path, step], 1) @ self.recurrence).float().tanh()
             else:
                 longer = path + step if self.config.composition == "add" else path * step
-            path = torch.where(torch.from_numpy(column[:, None] == NONE), path, longer)
+            path = torch.where(put(column[:, None] == NONE, path.device), path, longer)
         return path
 
     def reliable(self, graph: Graph, query: Query, ends: np.ndarray, rows: np.ndarray | None = None) -> Links:
@@ -92,11 +94,8 @@ class PTransE(_TransE):
         closeness = -Shared(self.relations.weight).distance(
             self.compose(found.relations[firsts])[None], self.config.norm
         )
-        return (
-            self.config.path_weight
-            * np.sqrt(found.resource)
-            * (self.sharpness * closeness[0]).softmax(1).numpy()[groups, relations]
-        )
+        chances = take((self.sharpness * closeness[0]).softmax(1).flatten(), groups * closeness.shape[2] + relations)
+        return self.config.path_weight * np.sqrt(found.resource) * host(chances)
 
     def _shortlist(self, graph: Graph, query: Query, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best (rows, entities) by `scores`. Stored answers would only crowd it."""

@@ -9,11 +9,12 @@ import torch
 
 from cogkr.blocks.gradient import Embedding
 from cogkr.blocks.ranker import RankerConfig, Reached
-from cogkr.blocks.search import group_maxima, take
 from cogkr.core.bounds import check_bounds
 from cogkr.core.model import named_vectors
 from cogkr.graph import Graph
+from cogkr.kernels.forms import put
 from cogkr.kernels.paths import NONE
+from cogkr.kernels.segments import group_maxima, take
 from cogkr.models.paths.pra import PRA
 
 
@@ -56,7 +57,7 @@ class RNNPRA(PRA):
         state = steps[0]
         for step in range(1, self.config.hops):
             composed = torch.baddbmm(bias, torch.cat([state, steps[step]], 2), matrix).tanh()
-            state = torch.where(torch.from_numpy(paths[:, :, step, None] == NONE), state, composed)
+            state = torch.where(put(paths[:, :, step, None] == NONE, state.device), state, composed)
         return (state * self.classifier["goals"](relations)[:, None]).sum(2)
 
     def logits(self, graph: Graph, found: Reached) -> tuple[torch.Tensor, torch.Tensor]:

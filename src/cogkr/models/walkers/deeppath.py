@@ -10,15 +10,17 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from cogkr.blocks.ranker import Classifying, LinearRanker, RankerConfig
-from cogkr.blocks.search import links, take
+from cogkr.blocks.search import links
 from cogkr.blocks.tally import Tally
 from cogkr.core.bounds import check_bounds
 from cogkr.core.query import Query
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph import Graph
 from cogkr.kernels.actions import Actions
+from cogkr.kernels.forms import host, put
 from cogkr.kernels.paths import NONE
 from cogkr.kernels.ragged import best_in_rows, paired_dots
+from cogkr.kernels.segments import take
 from cogkr.kernels.simd import LANES
 from cogkr.models.walkers.member import MemberConfig, member_stages, new_member
 from cogkr.models.walkers.reinforce import Episode, PolicyStage, Reinforce
@@ -73,7 +75,7 @@ class GoalPolicy(Policy):
 
     def logits(self, states: States, actions: Actions) -> torch.Tensor:
         wanted = self.wanted(states.memory, states.entities)
-        return paired_dots(wanted, actions.state, self.relations, actions.relation) - torch.from_numpy(actions.crowd)
+        return paired_dots(wanted, actions.state, self.relations, actions.relation) - put(actions.crowd, wanted.device)
 
 
 class DeepPath(LinearRanker):
@@ -129,7 +131,7 @@ class Teaching(PolicyStage):
         relations, facts = (column[shown[paths], steps].astype(np.int64) for column in (found.relations, found.facts))
         entities = graph.facts[facts, 2 * (relations & 1)].astype(np.int64)
         wanted = policy.wanted(take(policy.begin(query, triples[:, 2]), found.pair[shown[paths]]), entities)
-        loss = cross_entropy(wanted @ policy.relations.T, torch.from_numpy(relations), reduction="sum")
+        loss = cross_entropy(wanted @ policy.relations.T, put(relations, wanted.device), reduction="sum")
         return loss / len(query), len(query)
 
 
@@ -151,7 +153,8 @@ class PathFinding(Reinforce):
         config, hits = self.model.config, episode.hits
         paths, counts = episode.walks.steps(hits)[:, 0], episode.counts[hits]
         relations = episode.query.relations[episode.walks.rows[hits]]
-        vectors = (self.model.embedder.relations.weight.numpy()[paths] * (paths != NONE)[..., None]).sum(1)
+        table = self.model.embedder.relations.weight
+        vectors = (host(table[put(paths, table.device)]) * (paths != NONE)[..., None]).sum(1)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
         likeness = (vectors * self.directions[relations]).sum(1) / self.found[relations].clip(1)
         rewards = np.full(len(hits), -config.global_reward, float)

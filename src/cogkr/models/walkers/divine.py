@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch.nn.functional import softplus
 
-from cogkr.blocks.search import links, take
+from cogkr.blocks.search import links
 from cogkr.core.bounds import check_bounds
 from cogkr.core.stage import Stage, TrainingSet
+from cogkr.kernels.forms import host, put
 from cogkr.kernels.paths import NONE
+from cogkr.kernels.segments import take
 from cogkr.models.walkers.minerva import Minerva, MinervaConfig
 from cogkr.models.walkers.reinforce import Episode, Reinforce
 
@@ -40,7 +42,7 @@ class Discriminator(torch.nn.Module):
 
     def forward(self, relations: np.ndarray, paths: np.ndarray) -> torch.Tensor:
         steps = take(self.steps, paths.clip(0).astype(np.int64).ravel()).unflatten(0, paths.shape)
-        path, asked = (steps * torch.from_numpy(paths != NONE)[..., None]).sum(1), take(self.queries, relations)
+        path, asked = (steps * put(paths != NONE, steps.device)[..., None]).sum(1), take(self.queries, relations)
         return self.layers(torch.cat([path, asked, path * asked], 1))[:, 0]
 
 
@@ -74,7 +76,7 @@ class Imitation(Reinforce):
     @torch.no_grad()
     def rewards(self, episode: Episode) -> np.ndarray:
         weight, likeness = self.model.config.imitation, self.model.discriminator(*self._paths(episode)).sigmoid()
-        return (1 - weight) * episode.hits + weight * likeness.numpy()
+        return (1 - weight) * episode.hits + weight * host(likeness)
 
     def side_loss(self, episode: Episode, rng: np.random.Generator) -> torch.Tensor | float:
         """The demonstrations are paths that link the batch's own pairs. Each pair shares one unit by their resource."""

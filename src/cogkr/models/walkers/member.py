@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from cogkr.blocks.embedder import Embedder
 from cogkr.core.bounds import check_bounds, check_choices
@@ -33,8 +31,7 @@ def new_member(config: MemberConfig, num_entities: int, num_relations: int) -> E
 
 def member_stages(member: Embedder, config: MemberConfig, data: TrainingSet) -> list[Stage]:
     """It trains with the settings that it would choose by itself, but for its width."""
-    chosen: Mapping[str, Any] = member.defaults(data, 1.0) | {"width": config.embedder_width}
-    member.config = member.Config(**chosen)
+    member.config = member.configured(data, 1.0, {"width": config.embedder_width})
     stages = member.stages(data)
     for stage in stages:
         stage.share = config.embedder_share / len(stages)

@@ -9,6 +9,7 @@ import numpy as np
 
 from cogkr.core.bounds import check_bounds
 from cogkr.core.stage import Stage, TrainingSet
+from cogkr.kernels.forms import host
 from cogkr.models.walkers.reinforce import Reinforce
 from cogkr.models.walkers.walk import Endings, Walk
 from cogkr.models.walkers.walker import Walker, WalkerConfig
@@ -39,4 +40,4 @@ class Minerva(Walker):
 
     def search(self, walk: Walk) -> tuple[Endings, np.ndarray]:
         walks = walk.beam(self.config.beam)
-        return walks, walks.log_p().exp().numpy()
+        return walks, host(walks.log_p().exp())

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from cogkr.blocks.search import group_maxima, take
 from cogkr.core.bounds import check_bounds
 from cogkr.core.stage import Stage, TrainingSet
+from cogkr.kernels.forms import host, put
+from cogkr.kernels.segments import group_maxima, take
 from cogkr.models.walkers.reinforce import PolicyStage
 from cogkr.models.walkers.tree import Tree
 from cogkr.models.walkers.walk import Endings, Walk
@@ -55,7 +56,7 @@ class MWalk(Walker):
     def search(self, walk: Walk) -> tuple[Endings, np.ndarray]:
         """An ending that no simulation took counts for the policy's chance of it at its state, in place of a visit."""
         levels = self.tree(walk, self.config.simulations, self.config.search_waves).levels
-        weights = [((level.visits + level.fork.log_choice.exp().numpy()) * level.q)[level.final] for level in levels]
+        weights = [((level.visits + host(level.fork.log_choice.exp())) * level.q)[level.final] for level in levels]
         walks = Endings([(level.fork, np.flatnonzero(level.final)) for level in levels])
         return walks, np.concatenate(weights) / (self.config.simulations + 1)
 
@@ -69,13 +70,14 @@ class QLearning(PolicyStage):
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         config, (triples, query) = self.model.config, self.asked(rng)
         tree = self.model.tree(self.model.walk(self.data.graph, query), config.rollouts, config.waves)
-        loss, later = torch.zeros(()), np.zeros(1, np.float32)
+        loss, later = torch.zeros((), device=self.model.device), np.zeros(1, np.float32)
         for level in reversed(tree.levels):
             states, actions = level.fork.states, level.fork.actions
             judged = np.flatnonzero(level.final | (level.visits > 0))
             rewards = actions.target[judged] == triples[states.rows[actions.state[judged]], 2]
             wanted = np.where(level.final[judged], rewards, config.discount * later[level.child[judged]])
             logits = take(level.fork.logits, judged)
-            loss = loss + binary_cross_entropy_with_logits(logits, torch.from_numpy(wanted).float(), reduction="sum")
+            targets = put(wanted, logits.device).float()
+            loss = loss + binary_cross_entropy_with_logits(logits, targets, reduction="sum")
             later = group_maxima(torch.from_numpy(level.q), actions.state, len(states.rows)).numpy()
         return loss / len(query), len(query)

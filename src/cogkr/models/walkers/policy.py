@@ -6,10 +6,11 @@ import numpy as np
 import torch
 
 from cogkr.blocks.gradient import Embedding
-from cogkr.blocks.search import take
 from cogkr.core.query import Query
 from cogkr.kernels.actions import Actions
+from cogkr.kernels.forms import put
 from cogkr.kernels.ragged import number_distinct, paired_dots
+from cogkr.kernels.segments import take
 from cogkr.kernels.simd import LANES
 from cogkr.models.walkers.walk import Policy, States
 
@@ -54,4 +55,4 @@ class LSTMPolicy(Policy):
         if self.entities:
             slots, firsts = number_distinct(None, actions.target, int(actions.target.max(initial=0)) + 1)
             logits = logits + paired_dots(by_entity, actions.state, self.entities(actions.target[firsts]), slots)
-        return logits - torch.from_numpy(actions.crowd)
+        return logits - put(actions.crowd, logits.device)

@@ -11,6 +11,7 @@ import torch
 from cogkr.blocks.gradient import GradientStage
 from cogkr.core.query import Query
 from cogkr.core.stage import TrainingSet
+from cogkr.kernels.forms import put
 from cogkr.models.walkers.walk import Endings
 
 _CLIP = 5.0
@@ -77,5 +78,5 @@ class Reinforce(PolicyStage):
         # Walks that dropout forced aside mostly fail, and a baseline would push their chances down without limit.
         baseline = 0 if self.dropout else mean(rewards)
         pulls = counts * (rewards - baseline) / (mean(np.abs(rewards)) + _LEAST_REWARD)
-        objective = torch.from_numpy(pulls).float() @ walks.log_p() + config.entropy * entropy
+        objective = put(pulls, entropy.device).float() @ walks.log_p() + config.entropy * entropy
         return self.side_loss(episode, rng) - objective / (len(query) * config.rollouts), len(query)

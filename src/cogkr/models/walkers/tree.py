@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from cogkr.kernels.actions import allot_actions
+from cogkr.kernels.forms import host
 from cogkr.models.walkers.walk import Fork, Walk, coarse
 
 
@@ -42,8 +43,8 @@ class Tree:
         self.levels = [self._level(walk.fork(walk.start(), 0), 0)]
 
     def _level(self, fork: Fork, depth: int) -> Level:
-        size, q = len(fork.logits), coarse(fork.logits).double().sigmoid().float().numpy()
-        prior = self.exploration * (self.flattening * coarse(fork.log_choice)).double().exp().float().numpy()
+        size, q = len(fork.logits), host(coarse(fork.logits).double().sigmoid().float())
+        prior = self.exploration * host((self.flattening * coarse(fork.log_choice)).double().exp().float())
         counters = np.zeros(size, np.int64), np.zeros(size, np.float32), np.full(size, -1)
         return Level(fork, self.walk.final(fork, depth), q, prior, *counters)
 

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from cogkr.blocks.search import sight, take
+from cogkr.blocks.search import sight
 from cogkr.core.query import Query
 from cogkr.graph import Graph
 from cogkr.kernels.actions import STOP, Actions, Menu, draw_actions, list_actions
+from cogkr.kernels.forms import host, put
 from cogkr.kernels.paths import NONE
 from cogkr.kernels.ragged import best_in_rows, log_softmax
+from cogkr.kernels.segments import take
 
 
 def coarse(values: torch.Tensor) -> torch.Tensor:
@@ -103,7 +105,8 @@ class Walk:
 
     def start(self) -> States:
         size, memory = len(self.query), self.policy.begin(self.query, self.goals)
-        return States(np.arange(size), self.query.heads, np.full((size, 2, self.hops), NONE), torch.zeros(size), memory)
+        steps = np.full((size, 2, self.hops), NONE)
+        return States(np.arange(size), self.query.heads, steps, memory.new_zeros(size), memory)
 
     def fork(self, states: States, depth: int) -> Fork:
         stops, last = self.policy.stops, depth == self.hops - 1
@@ -141,7 +144,7 @@ class Walk:
 
         def choose(fork: Fork, final: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             going = np.flatnonzero(~final)
-            best = best_in_rows(fork.states.rows[fork.actions.state[going]], coarse(fork.log_p(going)).numpy(), width)
+            best = best_in_rows(fork.states.rows[fork.actions.state[going]], host(coarse(fork.log_p(going))), width)
             return np.flatnonzero(final), going[best]
 
         return self._run(choose)
@@ -155,10 +158,10 @@ class Walk:
         def choose(fork: Fork, final: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             nonlocal walks
             chances = fork.log_choice.exp()
-            taken = draw_actions(fork.actions.offsets, chances.detach().numpy() + 1e-20, walks, rng, dropout)
-            weights = torch.from_numpy(walks.astype(np.float32)[fork.actions.state])
+            taken = draw_actions(fork.actions.offsets, host(chances) + 1e-20, walks, rng, dropout)
+            weights = put(walks.astype(np.float32)[fork.actions.state], chances.device)
             # The entropy is that of the relation: a crowd of like edges is no wider a choice than one edge.
-            entropies.append(-(chances * weights) @ (fork.log_choice + torch.from_numpy(fork.actions.crowd)))
+            entropies.append(-(chances * weights) @ (fork.log_choice + put(fork.actions.crowd, chances.device)))
             chosen = np.flatnonzero(taken)
             ending, going = chosen[final[chosen]], chosen[~final[chosen]]
             walks = taken[going]
