@@ -10,6 +10,7 @@ from typing import Any
 from cogkr import data as datasets
 from cogkr.api import _path, train
 from cogkr.core import world
+from cogkr.core.devices import choose_device
 from cogkr.core.progress import OnProgress
 from cogkr.core.settings import budget_seconds
 from cogkr.data.dataset import as_dataset
@@ -41,6 +42,7 @@ def compare(
     settings: Mapping[str, Any] | None = None,
     split: str = "test",
     direction: str | None = None,
+    device: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> comparing.Comparison:
     """Train each of `models` with the same `time` or `steps`, and rank the same facts with each.
@@ -48,7 +50,7 @@ def compare(
     A key of `settings` names its method, as in "transe.width". A method that fails gets a row with its `error`. The
     table in `output` and the `plot` are brought up to date after each method.
     """
-    budget = _budget(time, steps, seed)
+    budget = _budget(time, steps, seed, device)
     chosen = comparing.settings_by_method(listed(models), settings or {})
     choose("--direction", [direction or "both"], tuple(DIRECTIONS))
     dataset = as_dataset(data)
@@ -88,6 +90,7 @@ def tune(
     steps: int | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    device: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Tuning:
     """Search settings for the best validation MRR, with `time` or `steps` for each trial. It needs the `tune` extra.
@@ -95,7 +98,7 @@ def tune(
     `search` gives each setting's range: "0.01..1", a list of choices, or None for a span around its default.
     `settings` stay fixed. `output` holds the best model so far.
     """
-    budget = _budget(time, steps, seed)
+    budget = _budget(time, steps, seed, device)
     plan = Search(method(model or DEFAULT), search or {}, settings or {}, trials)
     if output:
         check_model_path(_path(output))
@@ -111,5 +114,6 @@ def tune(
     return plan.run(attempt, seed)
 
 
-def _budget(time: str | float | None, steps: int | None, seed: int) -> dict[str, Any]:
-    return {"time": budget_seconds(time, steps, seed, _SECONDS), "steps": steps, "seed": seed}
+def _budget(time: str | float | None, steps: int | None, seed: int, device: str | None) -> dict[str, Any]:
+    choose_device(device)
+    return {"time": budget_seconds(time, steps, seed, _SECONDS), "steps": steps, "seed": seed, "device": device}

@@ -10,8 +10,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from cogkr.core import world
 from cogkr.core.calibration import Calibration
+from cogkr.core.devices import CPU
 from cogkr.core.model import Model, build
 from cogkr.core.progress import Progress
 from cogkr.core.settings import check_limits, parse_settings
@@ -47,6 +50,7 @@ class Request:
     targets: tuple[str, ...] = ()
     rules: Path | None = None
     use_false_facts: bool = True
+    device: torch.device = CPU
 
 
 class Run:
@@ -95,7 +99,7 @@ class Run:
         targets = tuple(sorted({data.catalog.relation(name) for name in request.targets}))
         holdout = hold_out(data, targets, seed, self.kind.by_example)
         training = holdout.training
-        model = self._model(data.catalog, holdout)
+        model = self._model(data.catalog, holdout).to(request.device)
         record = {
             "seed": seed,
             "targets": [data.catalog.relations[target] for target in targets],
@@ -191,6 +195,7 @@ def _plan(trained: Trained, request: Request) -> str:
         f"{work} {len(trained.learned):,} facts ({trained.graph.num_entities:,} entities, "
         f"{trained.graph.num_relations:,} relations), with {record['valid_facts']:,} "
         f"{'held out' if record['held_out'] else 'more'} for validation."
+        + (f" It runs on {trained.model.device}." if trained.model.device != CPU else "")
     )
 
 

@@ -160,7 +160,8 @@ class _Training(GradientStage):
         whole, sampled = self.model.config.batch_size, self.model.config.policy_gradient
         triples = self.data.sample(rng, whole, evenly=self.model.by_example)[self.own_part(whole)]
         size, query = len(triples), self.data.query(triples, self.data.graph)
-        search = Search(self.model, self.data.graph, query, training_dtype(), _GRADIENT_FLOOR / whole, rng)
+        dtype = training_dtype(self.model.device)
+        search = Search(self.model, self.data.graph, query, dtype, _GRADIENT_FLOOR / whole, rng)
         rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
         if not sampled:
             return -scores.logaddexp(_LOG_EPSILON).sum() / size, size  # an unreached answer gives no gradient
