@@ -10,6 +10,7 @@ from cogkr.core.ranking import rank_triples
 from cogkr.core.stage import TrainingSet
 from cogkr.core.trainer import Trainer
 from cogkr.graph.graph import Graph, directed
+from cogkr.kernels.segments import group_sums
 from cogkr.models.cognitive.cogkr import CogKR, CogKRConfig, answer_scores
 from cogkr.models.cognitive.pagerank import pagerank
 from cogkr.models.cognitive.search import Search
@@ -43,7 +44,7 @@ def gradients(model, graph, query, answers):
     (-scores.sum()).backward()
     ids, rows = model.entities.take_gradient()
     grads = {key: part.grad for key, part in model.named_parameters()}
-    grads["entities.weight"] = torch.zeros_like(model.entities.weight).index_add(0, torch.from_numpy(ids), rows)
+    grads["entities.weight"] = group_sums(rows, ids, graph.num_entities)
     return grads
 
 

@@ -67,7 +67,7 @@ class Accelerator(TorchDispatchMode):
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         options, remote, local = dict(kwargs or {}), {}, []
         asked = options.get("device")
-        if not types and asked != DEVICE:
+        if Remote not in types and asked != DEVICE:
             return func(*args, **options)
 
         def unwrapped(tensor):

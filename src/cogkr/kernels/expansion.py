@@ -1,4 +1,4 @@
-"""CogKR's System 1 (Equation 1): score the frontier's edges, take each node's softmax, and keep the best edges."""
+"""The fused kernels of `Expander`: score the frontier's edges, take each node's softmax, and keep the best edges."""
 
 from __future__ import annotations
 
@@ -278,22 +278,10 @@ class _Expand(torch.autograd.Function):
         return d_sources, *[torch.zeros(())] * 3, None, None, None, None
 
 
-def expand(
-    edges: Edges,
-    request: Request,
-    slots: np.ndarray,
-    sources: torch.Tensor,
-    tables: tuple[Table, Table, Table],
-    floor: float,
-    rng: np.random.Generator | None,
-) -> tuple[Candidates, np.ndarray, torch.Tensor]:
-    """Score each edge as `leaky_relu(entity + relation + state) . source`, with the three terms from `tables`.
-
-    `slots` (from `register_neighbours`) finds an entity's row; the last relation is the self-loop. Returns all the
-    candidates, the places of those kept, and the log-softmax of each of those, with a gradient. The backward pass
-    recomputes the sum, and pools the gradients that are below `floor`. Given `rng`, the edges to keep are
-    sampled in proportion to their probability.
-    """
+def score_edges(
+    edges: Edges, request: Request, slots: np.ndarray, sources: torch.Tensor, tables: tuple[Table, Table, Table]
+) -> Candidates:
+    """`tables` hold the keys of entities, relations and states. `slots` is from `register_neighbours`."""
     frontier = request.frontier
     room = np.minimum(edges.offsets[frontier + 1] - edges.offsets[frontier], request.neighbours) + 1
     starts, size = np.cumsum(room) - room, int(room.sum())
@@ -301,25 +289,37 @@ def expand(
     log_choice, kept = np.empty(size, np.float32), np.zeros(size, np.bool_)
     out = Candidates(starts, starts.copy(), source, target, relation, fact, slot, state, log_choice, kept)
     marked = np.diff(request.visited_offsets + request.barred_offsets).max()
-    storages, rows = [table.storage for table in tables], len(request.goals)
-    values = (sources.detach().numpy(), *(storage.values for storage in storages))
+    values = (sources.detach().numpy(), *(table.storage.values for table in tables))
     order = np.argsort(frontier)  # rows that share a hub then find its neighbours in the cache
     scratch = (1, request.neighbours + 1 + LANES)
-    noise = (rng.gumbel(size=size) if rng else np.empty(0)).astype(np.float32)
 
     def list_edges(part: slice) -> None:
         marks = new_index(4 * marked, len(edges.offsets))
         _list_rows(part.start, part.stop, edges, request, slots, len(tables[1]) - 1, marks, out)
 
-    def keep_best(part: slice) -> None:
+    in_parallel(list_edges, len(request.goals))
+    in_parallel(lambda part: _score_edges(order[part], out, values, np.empty(scratch, np.float32)), len(order), 256)
+    return out
+
+
+def keep_best(
+    request: Request,
+    out: Candidates,
+    sources: torch.Tensor,
+    tables: tuple[Table, Table, Table],
+    floor: float,
+    rng: np.random.Generator | None,
+) -> tuple[np.ndarray, torch.Tensor]:
+    """The places of the kept edges, and their log-softmax, whose backward pass recomputes the scores' terms."""
+    noise = (rng.gumbel(size=len(out.kept)) if rng else np.empty(0)).astype(np.float32)
+
+    def keep(part: slice) -> None:
         best = np.empty(request.budget + 1, np.float32), np.empty(request.budget + 1, np.int64)
         _keep_best(part.start, part.stop, request, out, noise, *best)
 
-    in_parallel(list_edges, rows)
-    in_parallel(lambda part: _score_edges(order[part], out, values, np.empty(scratch, np.float32)), len(order), 256)
-    in_parallel(keep_best, rows)
-    places = np.flatnonzero(kept)
-    return out, places, _Expand.apply(sources, *(table.token for table in tables), storages, out, places, floor)
+    in_parallel(keep, len(request.goals))
+    places, storages = np.flatnonzero(out.kept), [table.storage for table in tables]
+    return places, _Expand.apply(sources, *(table.token for table in tables), storages, out, places, floor)
 
 
 @kernel

@@ -9,6 +9,7 @@ import torch
 
 from cogkr.kernels.expansion import by_columns
 from cogkr.kernels.jit import kernel
+from cogkr.kernels.segments import group_means, take
 from cogkr.kernels.simd import LANES, add_to, load, prefetch, sigmoid, store, total, zeros
 
 
@@ -87,4 +88,11 @@ def mean_messages(
     `links` is (offsets by destination, source, relation). The GRU's gates come projected already, as [reset, update,
     new] side by side: by destination (`entities`), by relation, and by source (`gates`, from its row of `states`).
     """
-    return _Messages.apply(links, entities, relations, gates, states)
+    if states.is_cpu:
+        return _Messages.apply(links, entities, relations, gates, states)
+    offsets, sources, kinds = links
+    targets = np.repeat(np.arange(len(entities)), np.diff(offsets))
+    given, carried = (take(entities, targets) + take(relations, kinds)).chunk(3, 1), take(gates, sources).chunk(3, 1)
+    reset, update = ((given[gate] + carried[gate]).sigmoid() for gate in range(2))
+    new = (given[2] + reset * carried[2]).tanh()
+    return group_means(new.lerp(take(states, sources), update), targets, len(entities))

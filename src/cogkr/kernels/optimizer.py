@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from cogkr.kernels.forms import put
 from cogkr.kernels.jit import inner, kernel
 from cogkr.kernels.parallel import in_parallel
+from cogkr.kernels.segments import group_sums
 
 _EPSILON = np.float32(1e-8)
 _PART = 1 << 17  # floats that are worth a thread
@@ -80,7 +80,7 @@ def _update(ids: np.ndarray | None, grads: Tensor, table: Tensor, moments: Tenso
     else:
         rows, which = put(ids, table.device).unique(return_inverse=True)
         weights, kept = table.index_select(0, rows), moments.index_select(1, rows)
-        _plain(torch.zeros_like(weights).index_add_(0, which, grads), weights, kept, rates)
+        _plain(group_sums(grads, which, len(rows)), weights, kept, rates)
         table.index_copy_(0, rows, weights)
         moments.index_copy_(1, rows, kept)
 

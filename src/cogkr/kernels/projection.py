@@ -71,5 +71,5 @@ class _Project(torch.autograd.Function):
 
 
 def project(rows: torch.Tensor, weight: torch.Tensor, dtype: torch.dtype, floor: float) -> torch.Tensor:
-    """`rows @ weight` in float32, multiplied in `dtype`. A row whose gradient's norm is within `floor` passes none."""
-    return _Project.apply(rows, weight, dtype, floor)
+    """`rows @ weight` in float32. A CPU multiplies in `dtype`, and drops a row's gradient of norm `floor` or less."""
+    return _Project.apply(rows, weight, dtype, floor) if rows.is_cpu else rows @ weight

@@ -15,7 +15,10 @@ def take(values: Tensor, places: np.ndarray | Tensor) -> Tensor:
 
 
 def group_sums(values: Tensor, groups: np.ndarray | Tensor, count: int) -> Tensor:
-    return values.new_zeros(count, *values.shape[1:]).index_add_(0, put(groups, values.device), values)
+    """Added up in a fixed order, so that a query gets the same answer each time."""
+    sums, groups = values.new_zeros(count, *values.shape[1:]), put(groups, values.device)
+    # Each of these two keeps to one order only on its own kind of device.
+    return sums.index_add_(0, groups, values) if values.is_cpu else sums.index_put_((groups,), values, accumulate=True)
 
 
 def group_means(values: Tensor, groups: np.ndarray, count: int) -> Tensor:
@@ -42,6 +45,11 @@ def group_log_softmax(values: Tensor, groups: Tensor, count: int) -> Tensor:
 def group_starts(groups: Tensor) -> Tensor:
     """For each member of the sorted `groups`, the place of its group's first."""
     return torch.searchsorted(groups, groups)
+
+
+def group_ranks(groups: Tensor) -> Tensor:
+    """For each member of the sorted `groups`, how many of its group come before it."""
+    return torch.arange(len(groups), device=groups.device) - group_starts(groups)
 
 
 def running_sums(values: Tensor, starts: Tensor) -> Tensor:

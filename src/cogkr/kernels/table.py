@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from cogkr.kernels.segments import take
+
 
 class _Storage:
     """Kept apart from `Table` so that autograd nodes can hold it without forming a reference cycle."""
@@ -54,6 +56,22 @@ class Table:
     def take(self, rows: np.ndarray) -> torch.Tensor:
         """A copy of some distinct rows."""
         return _Take.apply(self.token, rows, self.storage)
+
+
+class PlainTable:
+    """`Table`, for any other device than the CPU."""
+
+    def __init__(self, width: int, device: torch.device) -> None:
+        self.rows = torch.empty(0, width, device=device)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def append(self, rows: torch.Tensor) -> None:
+        self.rows = torch.cat([self.rows, rows])
+
+    def take(self, rows: np.ndarray) -> torch.Tensor:
+        return take(self.rows, rows)
 
 
 class _Append(torch.autograd.Function):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,10 +18,12 @@ from cogkr.core.model import Model, named_vectors
 from cogkr.core.query import Query
 from cogkr.core.scores import Scores, SparseScores
 from cogkr.core.stage import Stage, TrainingSet
-from cogkr.graph.graph import Edges, Graph, row_offsets
-from cogkr.kernels.expansion import pool_targets
+from cogkr.graph.graph import Edges, Graph
+from cogkr.kernels.forms import host
+from cogkr.kernels.listing import DeviceEdges
+from cogkr.kernels.segments import group_logsumexp, group_sums, take
 from cogkr.models.cognitive.pagerank import pagerank, ranked_edges
-from cogkr.models.cognitive.search import Search, Step, segment_logsumexp
+from cogkr.models.cognitive.search import Search, Step
 
 _UNREACHED = -70.0
 _LEAST_MASS = 1e-30  # its logarithm is above _UNREACHED
@@ -29,7 +31,7 @@ _GRADIENT_FLOOR = 1e-4  # an edge whose gradient is a smaller part of one query'
 _MAX_EPOCHS = 30
 _MAX_FLOATS = 240_000_000
 # An answer whose attention has underflowed has a huge gradient, which would undo much of what was learned.
-_LOG_EPSILON, _CLIP = torch.tensor(1e-6).log(), 3.0
+_LOG_EPSILON, _CLIP = float(np.log(1e-6)), 3.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class CogKR(Model):
         self.gru = torch.nn.GRUCell(2 * size, hidden)
         # Fixed in training like a weight, so that hiding a fact cannot reorder the neighbours of other entities.
         self.register_buffer("pagerank", torch.zeros(num_entities))
-        self._edges: WeakKeyDictionary[Graph, Edges] = WeakKeyDictionary()
+        self._edges: WeakKeyDictionary[Graph, Edges | DeviceEdges] = WeakKeyDictionary()
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
@@ -99,28 +101,28 @@ class CogKR(Model):
             self._edges.clear()
         super().restore(arrays)
 
+    def _apply(self, *arguments: Any, **options: Any) -> Self:
+        self._edges.clear()
+        return super()._apply(*arguments, **options)
+
     def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
         return named_vectors(self.entities.weight, self.relations[:-1])
 
     def asked(self, graph: Graph, query: Query, rng: np.random.Generator | None) -> torch.Tensor:
         """The vector of each row's relation: [batch, embedding]."""
-        return self.relations[torch.from_numpy(query.relations)]
+        return take(self.relations, query.relations)
 
-    def edges(self, graph: Graph) -> Edges:
-        """The graph's edges in the order in which the cap on neighbours keeps them."""
+    def edges(self, graph: Graph) -> Edges | DeviceEdges:
+        """The graph's edges in the order in which the cap on neighbours keeps them, on the model's device."""
         if graph not in self._edges:
-            self._edges[graph] = ranked_edges(graph, self.pagerank.numpy())
+            edges = ranked_edges(graph, self.pagerank.numpy())
+            self._edges[graph] = edges if self.relations.is_cpu else DeviceEdges.of(edges, self.device)
         return self._edges[graph]
 
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
-        search = Search(self, graph, query)
-        last = search.run()
-        keys, masses = np.empty(len(last.kept), np.int64), np.empty(len(last.kept), np.float32)
-        offsets, seen = row_offsets(last.frontier >> 32, len(query)), np.full(len(search.entity_keys), -1, np.int32)
-        count = pool_targets(offsets, last.attention, last.candidates, keys, masses, seen)
-        order = np.argsort(keys[:count])
-        keys, values = keys[order], np.log(np.maximum(masses[order], _LEAST_MASS))
+        keys, masses = Search(self, graph, query).answers()
+        values = np.log(np.maximum(masses, _LEAST_MASS))
         return SparseScores(keys >> 32, keys & 0xFFFFFFFF, values, _UNREACHED, (len(query), graph.num_entities))
 
     @torch.no_grad()
@@ -134,10 +136,7 @@ class CogKR(Model):
         """The enclosing subgraph of section 4.5.2. A path weighs its exact share of the answer's attention."""
         search = Search(self, graph, query)
         search.run(goals=np.array([answer]))
-        hops = [
-            Hop(step.sources, step.targets, step.candidates.fact[step.kept], step.log_p.double().exp().numpy())
-            for step in search.steps
-        ]
+        hops = [Hop(step.sources, step.targets, step.facts, host(step.log_p.double().exp())) for step in search.steps]
         reached = len(hops[-1].target) > 0
         return Explanation("reasoning", *(trace(hops, int(query.heads[0]), answer) if reached else ((), {})))
 
@@ -145,7 +144,7 @@ class CogKR(Model):
 def answer_scores(last: Step) -> tuple[np.ndarray, torch.Tensor]:
     """The rows that reached their goal, and the goal's log attention in each."""
     rows, segments = np.unique(last.sources >> 32, return_inverse=True)
-    return rows, segment_logsumexp(last.log_p, segments, len(rows))
+    return rows, group_logsumexp(last.log_p, segments, len(rows))
 
 
 class _Training(GradientStage):
@@ -164,9 +163,10 @@ class _Training(GradientStage):
         search = Search(self.model, self.data.graph, query, dtype, _GRADIENT_FLOOR / whole, rng)
         rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
         if not sampled:
-            return -scores.logaddexp(_LOG_EPSILON).sum() / size, size  # an unreached answer gives no gradient
+            # An unreached answer gives no gradient.
+            return -scores.logaddexp(scores.new_full((), _LOG_EPSILON)).sum() / size, size
         # REINFORCE. The reward is the chance that the last step picks the answer, and the baseline its batch mean.
-        reward = torch.zeros(size).index_add(0, torch.from_numpy(rows), scores.exp())
+        reward = group_sums(scores.exp(), rows, size)
         advantage = (reward - reward.mean()).detach()
-        chosen = sum(advantage[step.sources >> 32] @ step.log_p for step in search.steps[:-1])
+        chosen = sum(take(advantage, step.sources >> 32) @ step.log_p for step in search.steps[:-1])
         return -(chosen + reward.sum()) / size, size
