@@ -12,7 +12,7 @@ from tests.faults.children import room
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
-    """Imports a kernel that adds a number, as a new process would. Gives its answer for 0, and whether it was cached."""
+    """Imports a kernel that adds a number, as a new process would: its answer for 0, and whether it was cached."""
     source = tmp_path / "adding.py"
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)

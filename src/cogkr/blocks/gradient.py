@@ -13,6 +13,7 @@ import torch
 
 from cogkr.blocks.pooling import Rows, pool
 from cogkr.core import world
+from cogkr.core.bounds import check_array
 from cogkr.core.model import Model
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.kernels.forms import host, put
@@ -151,6 +152,9 @@ class GradientStage(Stage):
         return moments if self.adagrad else {**moments, "updates": np.array([self.updates])}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.updates = 0 if self.adagrad else int(arrays["updates"][0])
+        if not self.adagrad:
+            check_array("updates", arrays["updates"], np.int64, (1,), (0, np.inf))
+            self.updates = int(arrays["updates"][0])
         for key, moments in self.moments.items():
+            check_array(key, arrays[key], np.float32, moments.shape)
             moments.copy_(torch.from_numpy(arrays[key]))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
 
+from cogkr.core.bounds import check_array
 from cogkr.core.devices import CPU, seeded
 from cogkr.core.explanation import Explanation
 from cogkr.core.query import Query
@@ -122,8 +123,15 @@ class Model(HostBuffers, ABC):
         return {key: value.to(CPU, copy=True).numpy() for key, value in self.state_dict().items()}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        """Take back what `arrays` gave."""
-        self.load_state_dict({key: torch.from_numpy(value) for key, value in arrays.items()})
+        """Take back what `arrays` gave. They may come from a file, so a method checks those that hold indices."""
+        load_weights(self, arrays)
+
+
+def load_weights(module: torch.nn.Module, arrays: Mapping[str, np.ndarray]) -> None:
+    """Torch alone would round an array of another type without a word."""
+    for key, own in module.state_dict().items():
+        check_array(key, arrays[key], torch.empty(0, dtype=own.dtype).numpy().dtype.type, own.shape)
+    module.load_state_dict({key: torch.from_numpy(value) for key, value in arrays.items()})
 
 
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -132,19 +140,31 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray
 
 
 class _Blank(torch.overrides.TorchFunctionMode):
-    """Leaves tables unfilled: drawing a billion random numbers takes seconds."""
+    """Leaves tables unfilled, as drawing a billion random numbers takes seconds, and makes none larger than `most`."""
+
+    def __init__(self, most: int) -> None:
+        super().__init__()
+        self.most = most
 
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        makes = args and func in (torch.empty, torch.zeros, torch.ones, torch.full, torch.randn)
+        if makes and math.prod(args if isinstance(args[0], int) else args[0]) > self.most:
+            raise ValueError("its settings ask for more weights than it holds")
         return args[0] if func is torch.Tensor.normal_ else func(*args, **kwargs or {})
 
 
-def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int | None = 0) -> Model:
-    """A new model, whose initial weights follow from `seed`. With None they are only fit to be restored over.
-
-    It is on the CPU, so that the weights are the same for any device.
-    """
-    with seeded(seed or 0), _Blank() if seed is None else nullcontext():
+def build(kind: type[Model], config: Any, num_entities: int, num_relations: int, seed: int = 0) -> Model:
+    """A new model, whose initial weights follow from `seed`. It is on the CPU, so they are the same for any device."""
+    with seeded(seed):
         return kind(config, num_entities, num_relations)
+
+
+def restored(kind: type[Model], config: Any, sizes: tuple[int, int], arrays: Mapping[str, np.ndarray]) -> Model:
+    """The model whose `arrays` these are. `sizes` counts its entities and relations."""
+    with _Blank(sum(array.size for array in arrays.values())):
+        model = build(kind, config, *sizes)
+    model.restore(arrays)
+    return model
 
 
 def named_vectors(entities: torch.Tensor | None, relations: torch.Tensor) -> dict[str, np.ndarray]:

@@ -6,6 +6,7 @@ Members are stored uncompressed and aligned, so that they can be memory-mapped. 
 from __future__ import annotations
 
 import json
+import math
 import struct
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -60,13 +61,19 @@ def is_model(path: Path) -> bool:
     return start.startswith(b"PK") and start[_HEADER:].startswith(f'{_MANIFEST}{{"format": "{_FORMAT}"'.encode())
 
 
+class NewerError(CogKRError):
+    """The file is sound, and a later cogkr wrote it."""
+
+
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path | str) -> Iterator[None]:
     """Report any failure to make sense of the file as damage. Bad bytes can raise nearly anything in a parser."""
     try:
         yield
-    except (CogKRError, ImportError):
+    except (NewerError, ImportError):
         raise
+    except MemoryError:
+        raise CogKRError(f"there is not enough memory to load {path}") from None
     except Exception as error:
         raise CogKRError(f"{path} is truncated or damaged ({error}); copy it again, or train again") from error
 
@@ -78,9 +85,12 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarr
     if not is_model(path):
         raise CogKRError(f"{path} is not a cogkr model file; `cogkr train DATA -o MODEL` makes one")
     with blaming(path), zipfile.ZipFile(path) as archive:
+        members = archive.infolist()  # what they hold must fit in the file, which then bounds the memory taken
+        if any(one.compress_type for one in members) or sum(one.file_size for one in members) > path.stat().st_size:
+            raise ValueError("its members are compressed, or larger than the file")
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["version"] > VERSION:
-            raise CogKRError(
+            raise NewerError(
                 f"{path} was written by a newer cogkr (format version {manifest['version']}; "
                 f"this one reads up to {VERSION}); upgrade cogkr"
             )
@@ -90,8 +100,11 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarr
 
 def _array(archive: zipfile.ZipFile, name: str, entry: Mapping[str, Any]) -> np.ndarray:
     with archive.open(f"{name}.npy") as member:
-        array = np.lib.format.read_array(member, allow_pickle=False)
-        # The checksum is only compared at the member's end.
-        if member.read(1) or array.dtype.str != entry["dtype"] or list(array.shape) != entry["shape"]:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        # The array must end with its member, since only there is the checksum compared.
+        fills = member.tell() + math.prod(shape) * dtype.itemsize == archive.getinfo(member.name).file_size
+        if not fills or (dtype.str, list(shape)) != (entry["dtype"], entry["shape"]):
             raise ValueError(f"the array {name} is not as the manifest lists it")
-    return array
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)

@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 
 from cogkr.core import world
+from cogkr.core.bounds import check_array
 from cogkr.core.model import Model, under
+from cogkr.core.modelfile import blaming
 from cogkr.core.pace import Pace
 from cogkr.core.progress import Progress
 from cogkr.core.stage import Stage, TrainingSet
@@ -208,9 +210,12 @@ def _follow_first(model: Model) -> None:
 
 
 def _restore(stage: Stage, validator: Validator, checkpoint: Checkpoint) -> None:
-    validator.best, validator.last_gain = checkpoint.arrays["best"], checkpoint.arrays["last_gain"]
     validator.stale = checkpoint.state["stale"]
-    if len(validator.best):
-        validator.best_state = stage.model.arrays()
-    stage.model.restore(under("current.", checkpoint.arrays))
-    stage.restore(under("stage.", checkpoint.arrays))
+    with blaming("the checkpoint"):
+        validator.best, validator.last_gain = checkpoint.arrays["best"], checkpoint.arrays["last_gain"]
+        for ranks in (validator.best, validator.last_gain):
+            check_array("best", ranks, np.float64, validator.triples[: len(validator.best), 0].shape, (0, 1))
+        if len(validator.best):
+            validator.best_state = stage.model.arrays()
+        stage.model.restore(under("current.", checkpoint.arrays))
+        stage.restore(under("stage.", checkpoint.arrays))

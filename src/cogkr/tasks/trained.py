@@ -10,12 +10,13 @@ import numpy as np
 
 from cogkr.core import modelfile
 from cogkr.core.calibration import Calibration
-from cogkr.core.features import COUNT, Habits
-from cogkr.core.model import Model, build, under
+from cogkr.core.features import Habits
+from cogkr.core.model import Model, restored, under
+from cogkr.core.modelfile import NewerError
 from cogkr.core.trainer import Checkpoint
-from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
 from cogkr.models import METHODS, method
+from cogkr.tasks.soundness import check_arrays, check_documents
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +76,18 @@ def load(path: Path) -> tuple[Trained, Checkpoint | None]:
 
     with modelfile.blaming(path):
         if manifest["model"] not in METHODS:
-            raise CogKRError(f"{path} holds a {manifest['model']!r} model, which this cogkr lacks; upgrade cogkr")
+            raise NewerError(f"{path} holds a {manifest['model']!r} model, which this cogkr lacks; upgrade cogkr")
         kind, catalog, stored = method(manifest["model"]), Catalog(**names), group("graph")
         if unknown := manifest["config"].keys() - {field.name for field in fields(kind.Config)}:
-            raise CogKRError(f"{path} has settings that this cogkr lacks ({', '.join(sorted(unknown))}); upgrade cogkr")
+            raise NewerError(f"{path} has settings that this cogkr lacks ({', '.join(sorted(unknown))}); upgrade cogkr")
+        check_documents(manifest, kind.Config, names)
+        sizes = manifest["trained_entities"], len(catalog.relations)
+        check_arrays(arrays, *sizes)
         graph = Graph(stored["facts"], len(catalog.entities), len(catalog.relations))
-        if not 0 < manifest["trained_entities"] <= graph.num_entities:
-            raise ValueError("the model does not fit the graph")
-        config = kind.Config(**manifest["config"])
-        model = build(kind, config, manifest["trained_entities"], graph.num_relations, seed=None)
-        model.restore(group("model"))
+        if not np.may_share_memory(graph.facts, stored["facts"]):  # only facts that are in order are not copied
+            raise ValueError("its facts are out of order")
+        model = restored(kind, kind.Config(**manifest["config"]), sizes, group("model"))
         calibration = Calibration(Habits(**group("habits")), **group("calibration"), summary=manifest["calibration"])
-        if (len(calibration.weights), len(calibration.biases)) != (COUNT, graph.num_relations):
-            raise ValueError("the calibration does not fit the model")
         learned = graph.facts
         if len(stored["removed"]) or not stored["learned"].all():
             learned = np.concatenate([learned.compress(stored["learned"], 0), stored["removed"]])

@@ -13,7 +13,7 @@ import torch
 
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Evidence, Explanation
-from cogkr.core.model import Model, under
+from cogkr.core.model import Model, load_weights, under
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores, SparseScores
 from cogkr.core.stage import Stage, TrainingSet
@@ -211,7 +211,7 @@ class Auto(Model):
         self._scored = {}
         for name, member in self._members():
             member.restore(under(f"{name}.", arrays))
-        self.mixer.load_state_dict({key: torch.from_numpy(value) for key, value in under("mixer.", arrays).items()})
+        load_weights(self.mixer, under("mixer.", arrays))
 
 
 def _listed(shortlist: SparseScores, width: int) -> np.ndarray:
