@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from hypothesis import HealthCheck, Phase, given, settings
 
-from tests.cases import random_case
-from tests.cognitive import test_cogkr
+from cogkr.core.scores import SparseScores
+from tests.cases import BATCH, random_case
+from tests.cognitive import test_cogkr, test_wide
 
 quick = settings(max_examples=10, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -39,3 +40,21 @@ def test_the_paper_search(device, seed, config):
     other = copy.deepcopy(cpu).to(device)
     assert_same_answers(other, cpu, graph, query, answers)
     assert_same_gradients(*(test_cogkr.gradients(model, graph, query, answers) for model in (other, cpu)))
+
+
+@quick
+@given(test_wide.seeds, test_wide.tight)
+def test_the_wide_search(device, monkeypatch, seed, config):
+    monkeypatch.setattr("cogkr.models.cognitive.sweep._MOST_ITEMS", 150)  # a batch then takes several sweeps
+    graph, query, answers = random_case(seed)
+    cpu = test_wide.untrained(config, graph, seed)
+    other = copy.deepcopy(cpu).to(device)
+    assert_same_answers(other, cpu, graph, query, answers)
+    one = query.take(np.array([2]))
+    np.testing.assert_equal(other.followed(graph, one), cpu.followed(graph, one))
+    wanted = SparseScores(np.arange(BATCH), answers, np.zeros(BATCH), 0, (BATCH, graph.num_entities))
+    np.testing.assert_allclose(*(model.listed(graph, query, wanted).dense() for model in (other, cpu)), atol=1e-3)
+
+    for model in (other, cpu):
+        model.loss(graph, query, answers, np.zeros(BATCH)).backward()
+    assert_same_gradients(*({key: part.grad for key, part in model.named_parameters()} for model in (other, cpu)))

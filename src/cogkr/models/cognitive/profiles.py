@@ -27,6 +27,15 @@ class Profiles(NamedTuple):
         offsets = row_offsets(rows, len(entities))
         return Profiles(offsets, slots.relation[places], counts.astype(np.float32), degrees, 0 * degrees)
 
+    @property
+    def bags(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What the profile network reads, as `sum_bags` takes it."""
+        return self.offsets, self.relations, np.log1p(self.counts)
+
+    @property
+    def damping(self) -> np.ndarray:
+        return 1 / np.log(self.degrees + 2, dtype=np.float32)
+
     def coarsened(self) -> Profiles:
         """Each cut down to its commonest relation, which is given the degree rounded down to a power of two."""
         degrees = (2 ** np.frexp(self.degrees)[1].astype(np.int64)) >> 1
@@ -48,6 +57,10 @@ class Census(NamedTuple):
 
 
 def census(graph: Graph, coarse: bool) -> Census:
+    return graph.derived(("census", coarse), lambda: _counted(graph, coarse))
+
+
+def _counted(graph: Graph, coarse: bool) -> Census:
     def profiles_of(entities: np.ndarray) -> Profiles:
         return Profiles.of(graph, entities).coarsened() if coarse else Profiles.of(graph, entities)
 

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections import deque
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 import numpy as np
 import torch
 
-from cogkr.blocks.flow import Hop, trace
+from cogkr.blocks.flow import trace
 from cogkr.blocks.gradient import GradientStage
 from cogkr.blocks.search import UNREACHED
 from cogkr.core.bounds import check_bounds
@@ -21,19 +18,18 @@ from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores, SparseScores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.errors import CogKRError
-from cogkr.graph.graph import Graph, row_offsets, sort_with_places
+from cogkr.graph import Graph
 from cogkr.kernels import workspace as layout
-from cogkr.kernels.backpropagation import run_batch
 from cogkr.kernels.bags import sum_bags
-from cogkr.kernels.forms import precomputed
+from cogkr.kernels.segments import take
 from cogkr.kernels.simd import WIDE
-from cogkr.kernels.workspace import Batch, Budget, Weights, Workspace, most_nodes
-from cogkr.models.cognitive.profiles import census, changed_profiles
+from cogkr.kernels.workspace import Budget
+from cogkr.models.cognitive.fused import FusedSearch
+from cogkr.models.cognitive.sweep import PlainSearch
 
 FLOORS = (1 / 64, 1e-3)
-"""See `Budget`. They leave few nodes in need of a backward pass."""
+"""See `Budget`. They leave few nodes in need of a CPU's backward pass. A device takes the exact gradient."""
 _MIN_PERIOD, _FACTS_A_STEP = 4, 1000  # rebuilding a graph this often costs a few percent of training
-_NONE = np.empty(0)
 _AMPLE_SECONDS = 900
 _TINY = 512  # entities
 _MAX_RELATIONS = 20_000  # each costs about 40 kB in training, and a little in every query
@@ -123,90 +119,33 @@ class Wide(Model):
 
     def query_matrices(self, relations: np.ndarray) -> torch.Tensor:
         """Everything that depends on the query relation: [relations, rows, WIDE], laid out as `workspace` says."""
-        codes = self.codes[torch.from_numpy(relations)] / _CODE**0.5
+        codes = take(self.codes, relations) / _CODE**0.5
         return torch.addmm(self.shared.view(1, -1), codes, self.decoder).view(len(relations), -1, WIDE)
 
-    def encode_profiles(self, offsets: np.ndarray, relations: np.ndarray, counts: np.ndarray) -> torch.Tensor:
-        hidden = sum_bags((offsets, relations, np.log1p(counts)), self.profile_in)
-        return (hidden + self.profile_bias).relu_() @ self.profile_out
+    def encode_profiles(self, bags: tuple) -> torch.Tensor:
+        """Of `Profiles.bags`."""
+        return (sum_bags(bags, self.profile_in) + self.profile_bias).relu_() @ self.profile_out
 
-    def run(
-        self,
-        graph: Graph,
-        query: Query,
-        mode: int,
-        answers: np.ndarray = _NONE,
-        offsets: np.ndarray = _NONE,
-        wanted: SparseScores | None = None,
-    ) -> tuple[Batch, list[Workspace], tuple[torch.Tensor, ...]]:
-        """Call the kernel: the batch and workspaces that it wrote, and the tensors that it read."""
-        config, size, coarse = self.config, len(query), self.config.shortlist
-        common, idle = graph.derived(("profiles", coarse), lambda: (census(graph, coarse), deque[np.ndarray]()))
-        changed, own = changed_profiles(graph, query, coarse)
-        profiles = common.profiles.followed_by(own)
-        if mode == layout.LEARN:
-            kinds, matrices, widen = np.arange(size), self.query_matrices(query.relations), 1.0
-        else:  # one relation at a time, so that rounding, and with it the search, does not depend on the batch
-            relations, kinds = np.unique(query.relations, return_inverse=True)
-            matrices, widen = torch.cat([self.query_matrices(one) for one in relations[:, None]]), config.widen
-        tensors = (matrices, self.relations, self.matrices, self.encode_profiles(*profiles[:3]))
-        queries, relations, layers, vectors = (tensor.detach().numpy() for tensor in tensors)
-        damping = 1 / np.log(profiles.degrees + 2, dtype=np.float32)
-        transposed = self.matrices.detach().mT.contiguous().numpy()
-        weights = Weights(queries, relations, layers, transposed, vectors, profiles.unseen, damping)
-
+    def search(self, graph: Graph, query: Query, learning: bool = False) -> FusedSearch | PlainSearch:
+        config, widen = self.config, 1.0 if learning else self.config.widen
         limits = [int(limit * widen) for limit in (config.nodes, config.edges, config.candidates, config.neighbours)]
-        budget = Budget._make([config.hops, *limits, *FLOORS])
-        known_rows, known = query.known(graph)
-        more = (wanted.offsets, wanted.entities) if wanted else (np.zeros(size + 1, np.int64), known[:0])
-        width = graph.num_entities if mode == layout.SCORE else 1
-        if mode == layout.LIST:
-            width = most_nodes(budget, graph.num_entities, 2 * len(graph)) + np.diff(more[0]).max(initial=0)
-        batch = Batch(
-            query.heads,
-            kinds,
-            query.hidden_offsets,
-            query.hidden,
-            row_offsets(known_rows, size),
-            known,
-            row_offsets(changed >> 32, size),
-            changed & 0xFFFFFFFF,
-            common.profile_of,
-            np.concatenate([common.members, np.zeros(len(changed), np.float32)]),
-            more[0],
-            more[1],
-            np.array(answers, np.int64),
-            offsets,
-            scores=np.empty((size, width), np.float32),
-            listed=np.empty((size if mode == layout.LIST else 0, width), np.int32),
-            counts=np.empty(size, np.int64),
-            d_queries=torch.empty(size if mode >= layout.LEARN else 0, *queries.shape[1:]).numpy(),
-        )
-        return batch, run_batch(mode, graph.shuffled_edges, budget, weights, batch, idle), tensors
+        form = FusedSearch if self.codes.is_cpu else PlainSearch
+        return form(self, graph, query, Budget._make([config.hops, *limits, *FLOORS]))
 
     def loss(self, graph: Graph, query: Query, answers: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
-        """The mean cross-entropy of `answers`. Uniform `offsets` draw the rivals that pass a gradient."""
-        batch, workspaces, tensors = self.run(graph, query, layout.LEARN, answers, offsets)
-        shared = zip(*((w.d_relations, w.d_matrices, w.d_profiles) for w in workspaces), strict=True)
-        grads = (batch.d_queries, *(reduce(iadd, parts) for parts in shared))
-        return precomputed(-batch.scores.sum(), grads, *tensors) / len(query)
+        return self.search(graph, query, learning=True).loss(answers, offsets) / len(query)
 
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
-        return DenseScores(self.run(graph, query, layout.SCORE)[0].scores) if self.dense else self.listed(graph, query)
+        return DenseScores(self.search(graph, query).dense()) if self.dense else self.listed(graph, query)
 
     @torch.no_grad()
     def listed(self, graph: Graph, query: Query, wanted: SparseScores | None = None) -> SparseScores:
         """The scores of the entities that the search reaches, and of those that `wanted` lists."""
-        batch = self.run(graph, query, layout.LIST, wanted=wanted)[0]
-        keys, values = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
-        for listed, scores, count in zip(batch.listed, batch.scores, batch.counts, strict=True):
-            keys.append(listed[:count].astype(np.int64))
-            values.append(scores[sort_with_places(keys[-1])])
-        rows, shape = np.repeat(np.arange(len(query)), batch.counts), (len(query), graph.num_entities)
-        return SparseScores(rows, np.concatenate(keys), np.concatenate(values).clip(UNREACHED + 1), UNREACHED, shape)
+        more = wanted.rows << 32 | wanted.entities if wanted else np.empty(0, np.int64)
+        (nodes, values), shape = self.search(graph, query).listed(more), (len(query), graph.num_entities)
+        return SparseScores(nodes >> 32, nodes & 0xFFFFFFFF, values.clip(UNREACHED + 1), UNREACHED, shape)
 
-    @torch.no_grad()
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
         reached = self.listed(graph, query)
         return reached.rows, reached.entities
@@ -214,27 +153,12 @@ class Wide(Model):
     @torch.no_grad()
     def followed(self, graph: Graph, query: Query) -> np.ndarray:
         """The facts of the cognitive graph of a query of one row."""
-        _, [w], _ = self.run(graph, query, layout.LIST)
-        return np.unique(graph.shuffled_edges.fact[w.place[: w.first_edge[-1]]])
+        return np.unique(self.search(graph, query).followed())
 
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         """Paths weighted by relevance: what each message added to the answer's score, in the search that made it."""
-        _, [w], _ = self.run(graph, query, layout.EXPLAIN, np.array([answer]))
-        entity = w.entity[w.owner[1 : w.first_version[-1]]]  # of version 1 onwards
-        hops = []
-        for step in range(len(self.relations)):
-            edges = w.first_edge[step] + np.flatnonzero(w.relevance[w.first_edge[step] : w.first_edge[step + 1]] > 0)
-            updated = np.unique(w.target[edges])
-            hops.append(
-                Hop(
-                    entity[np.concatenate([w.source[edges], updated]) - 1],
-                    entity[np.concatenate([w.target[edges], updated]) - 1],
-                    np.concatenate([graph.shuffled_edges.fact[w.place[edges]], np.full(len(updated), -1)]),
-                    np.concatenate([w.relevance[edges], w.kept[updated]]),
-                )
-            )
-        evidence, subgraph = trace(hops, int(query.heads[0]), answer)
+        evidence, subgraph = trace(self.search(graph, query).relevance(answer), int(query.heads[0]), answer)
         return Explanation("reasoning" if evidence else "prior", evidence, subgraph)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -57,6 +57,10 @@ class Mixer(torch.nn.Module):
         self.linked = torch.nn.Parameter(torch.zeros(1))
         self.by_relation = torch.nn.Parameter(torch.zeros(2 * num_relations, len(MEMBERS) + 1))
         self.by_trait = torch.nn.Parameter(torch.zeros(_TRAITS, self.shared.numel() + 1))
+
+    def _apply(self, *arguments: Any, **options: Any) -> Self:
+        """It stays on the CPU, with the scores that it adds up."""
+        return self
 
     def weights(self, relations: np.ndarray, traits: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """Those of the members [batch, members, knees], and that of a link [batch]."""
