@@ -116,6 +116,11 @@ class Embedder(Model):
             "learning_rate": cls.rates[data.sparse],
         }
 
+    def batch_floats(self, graph: Graph) -> float:
+        """The scores of the rivals, and each row's vectors with their gradients."""
+        rivals = min(self.config.negatives, graph.num_entities)
+        return self.config.batch_size * (rivals + 6 * self.width + 2 * self.relations.weight.shape[1] / self.group)
+
     @abstractmethod
     def ask(self, head: Tensor, relation: Tensor) -> Tensor:
         """All that does not depend on the tail. `relation` is [groups, 1, floats]."""

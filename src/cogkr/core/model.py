@@ -71,6 +71,10 @@ class Model(HostBuffers, ABC):
         """The user's `settings` over the `defaults`. For a method whose defaults depend on those settings."""
         return cls.Config(**{**cls.defaults(data, seconds), **settings})
 
+    def batch_floats(self, graph: Graph) -> float:
+        """Roughly what a step of training holds beyond the weights, for a method where that can be much."""
+        return 0
+
     def about(self, catalog: Catalog) -> Model:
         """These weights, for the entities of `catalog`. Training and scoring always go through this.
 
@@ -120,7 +124,7 @@ class Model(HostBuffers, ABC):
 
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of everything that was learned."""
-        return {key: value.to(CPU, copy=True).numpy() for key, value in self.state_dict().items()}
+        return {key: host(value).copy() for key, value in self.state_dict().items()}  # NumPy asks for huge pages
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take back what `arrays` gave. They may come from a file, so a method checks those that hold indices."""
@@ -139,17 +143,26 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray
     return {key.removeprefix(prefix): value for key, value in arrays.items() if key.startswith(prefix)}
 
 
-class _Blank(torch.overrides.TorchFunctionMode):
-    """Leaves tables unfilled, as drawing a billion random numbers takes seconds, and makes none larger than `most`."""
+class TooLargeError(ValueError):
+    pass
 
-    def __init__(self, most: int) -> None:
+
+class Blank(torch.overrides.TorchFunctionMode):
+    """Leaves tables unfilled, makes none larger than `most`, and then takes over what would be copied into them.
+
+    Drawing or copying a billion numbers takes seconds.
+    """
+
+    def __init__(self, most: float) -> None:
         super().__init__()
         self.most = most
 
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         makes = args and func in (torch.empty, torch.zeros, torch.ones, torch.full, torch.randn)
         if makes and math.prod(args if isinstance(args[0], int) else args[0]) > self.most:
-            raise ValueError("its settings ask for more weights than it holds")
+            raise TooLargeError("its settings ask for more weights than it holds")
+        if func is torch.Tensor.copy_ and isinstance(args[0], torch.nn.Parameter) and args[1].is_contiguous():
+            return args[0].set_(args[1])
         return args[0] if func is torch.Tensor.normal_ else func(*args, **kwargs or {})
 
 
@@ -160,10 +173,10 @@ def build(kind: type[Model], config: Any, num_entities: int, num_relations: int,
 
 
 def restored(kind: type[Model], config: Any, sizes: tuple[int, int], arrays: Mapping[str, np.ndarray]) -> Model:
-    """The model whose `arrays` these are. `sizes` counts its entities and relations."""
-    with _Blank(sum(array.size for array in arrays.values())):
+    """The model whose `arrays` these are, and which now owns them. `sizes` counts its entities and relations."""
+    with Blank(sum(array.size for array in arrays.values())):
         model = build(kind, config, *sizes)
-    model.restore(arrays)
+        model.restore(arrays)
     return model
 
 

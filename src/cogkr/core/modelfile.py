@@ -17,6 +17,7 @@ from typing import IO, Any
 import numpy as np
 
 from cogkr.data import files
+from cogkr.data.memory import fits, too_large
 from cogkr.errors import CogKRError
 
 VERSION = 1
@@ -88,6 +89,8 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarr
         members = archive.infolist()  # what they hold must fit in the file, which then bounds the memory taken
         if any(one.compress_type for one in members) or sum(one.file_size for one in members) > path.stat().st_size:
             raise ValueError("its members are compressed, or larger than the file")
+        if not fits(size := path.stat().st_size):
+            raise too_large(f"opening {path}", size, "use a larger machine")
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["version"] > VERSION:
             raise NewerError(

@@ -26,6 +26,7 @@ from cogkr.errors import CogKRError
 DEFAULT_CAP = 600.0
 """Seconds that training takes at most when it is given no budget."""
 CHECKPOINT_SECONDS = 20.0
+_CHECKPOINT_SHARE = 0.04
 _REPORT_SECONDS = 0.25
 _PATIENCE = 3
 
@@ -57,6 +58,7 @@ class Trainer:
 
     `seconds` bounds the run and `steps` each stage. With `steps` alone the result does not depend on the clock. With
     neither, each stage stops on a plateau, within `DEFAULT_CAP` in all. Ctrl-C takes a checkpoint, then raises.
+    `checkpoint_cost` is a guess at the seconds that one takes, until one has been timed.
 
     In a job of several processes each runs a trainer, and all go by the first one's clock.
     """
@@ -69,6 +71,7 @@ class Trainer:
         steps: int | None = None,
         on_progress: Callable[[Progress], None] | None = None,
         on_checkpoint: Callable[[Checkpoint], None] | None = None,
+        checkpoint_cost: float = 0.0,
     ) -> None:
         self.model, self.data, self.steps = model, data, steps
         self.on_progress, self.on_checkpoint = on_progress, on_checkpoint
@@ -76,7 +79,7 @@ class Trainer:
         self.started = _now()
         seconds = world.agreed(DEFAULT_CAP if self.until_plateau else math.inf if seconds is None else seconds)
         self.deadline = self.started + seconds
-        self.next_checkpoint = self.started + CHECKPOINT_SECONDS
+        self._plan_checkpoint(self.started, checkpoint_cost)
         self.rng = np.random.default_rng(data.seed)
         self.records: list[StageRecord] = []
         self.interrupted = False
@@ -139,7 +142,7 @@ class Trainer:
             if self.on_checkpoint and (stopping or now > self.next_checkpoint):
                 began = time.monotonic()
                 self.on_checkpoint(self._checkpoint(stage, validator))
-                self.next_checkpoint = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - began))
+                self._plan_checkpoint(now, time.monotonic() - began)
                 stopping |= self.interrupted
             if stopping:
                 raise KeyboardInterrupt
@@ -151,6 +154,11 @@ class Trainer:
         _follow_first(stage.model)
         cut_short = not pace.cooling and record.steps != stage.max_steps
         record.still_improving = bool(validated and cut_short and validator.stale < 2)
+
+    def _plan_checkpoint(self, now: float, cost: float) -> None:
+        """Checkpoints take a small part of the time, and none runs into the deadline."""
+        due = now + max(CHECKPOINT_SECONDS, cost / _CHECKPOINT_SHARE)
+        self.next_checkpoint = due if due + 2 * cost < self.deadline else math.inf
 
     def _span(self, now: float) -> float:
         """The current stage's part of the time that is left."""
@@ -166,10 +174,11 @@ class Trainer:
 
     def _checkpoint(self, stage: Stage, validator: Validator) -> Checkpoint:
         current = stage.model.arrays()
-        if validator.best_state:
-            stage.model.restore(validator.best_state)
-        weights = self.model.arrays()
-        stage.model.restore(current)
+        weights = validator.best_state or current
+        if stage.model is not self.model:
+            stage.model.restore(weights)
+            weights = self.model.arrays()
+            stage.model.restore(current)
         state = {
             "records": [asdict(record) for record in self.records],
             "rng": self.rng.bit_generator.state,

@@ -12,11 +12,13 @@ import polars as pl
 
 from cogkr.data.dataset import SPLITS, Dataset, no_facts
 from cogkr.data.limits import MAX_FACTS
+from cogkr.data.memory import fits, too_large
 from cogkr.data.vocabulary import SPACE, Vocabulary
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
 
 ROLES = ("head", "relation", "tail")
+_FACT_BYTES = 60  # at the peak, while they are sorted
 
 
 def fact_frame(facts: Iterable[Sequence[str]]) -> pl.DataFrame:
@@ -55,6 +57,8 @@ class Parts:
         self._size += facts.height
         if self._size > MAX_FACTS:
             raise CogKRError(f"the data is past the limit of {MAX_FACTS:,} facts")
+        if not fits(need := self._size * _FACT_BYTES):
+            raise too_large("reading these facts", need, "use fewer facts, or a larger machine")
         if facts.height:
             vocabularies = zip(ROLES, (self._entities, self._relations, self._entities), strict=True)
             self._batches.append((kind, split, np.stack([v.codes(facts[role]) for role, v in vocabularies], axis=1)))

@@ -15,6 +15,7 @@ import torch
 from cogkr.core import world
 from cogkr.core.calibration import Calibration
 from cogkr.core.devices import CPU
+from cogkr.core.footprint import check_graph, check_training
 from cogkr.core.model import Model, build
 from cogkr.core.progress import Progress
 from cogkr.core.settings import check_limits, parse_settings
@@ -35,7 +36,8 @@ log = logging.getLogger(__name__)
 
 _CALIBRATION_SHARE = 0.025
 _CLOSING_SECONDS = 0.7  # the regression, writing the file, and leaving the process
-_SAVED_FACTS_A_SECOND = 2e6
+_SAVED_A_SECOND = {"facts": 2e7, "names": 5e6, "weights": 1.5e8}
+_CHECKPOINT_COPIES = 4  # the best weights, the latest, and Adam's two moments
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class Run:
     def train(self, data: Dataset, on_progress: Callable[[Progress], None] | None = None) -> Trained:
         request, seed = self.request, self.request.seed or 0
         check_same(data=data)
+        check_graph(len(data.train), len(data.catalog.entities))
         targets = tuple(sorted({data.catalog.relation(name) for name in request.targets}))
         holdout = hold_out(data, targets, seed, self.kind.by_example)
         training = holdout.training
@@ -134,8 +137,10 @@ class Run:
                     "cannot resume: these are not the facts of the model that is there (the data changed, "
                     "or the model was updated); leave out --resume to start afresh"
                 )
+            check_training(self.kind, self.earlier.model.config, holdout.graph)
             return self.earlier.model
         config = self.kind.configured(holdout.training, self.request.seconds or DEFAULT_CAP, self.settings)
+        check_training(self.kind, config, holdout.graph)
         sizes = len(catalog.entities), len(catalog.relations)
         if not self.request.rules:
             return build(self.kind, config, *sizes, holdout.training.seed)
@@ -153,7 +158,7 @@ class Run:
         self, trained: Trained, training: TrainingSet, on_progress: Callable[[Progress], None] | None
     ) -> list[StageRecord]:
         if (seconds := self._left()) is not None:
-            seconds -= _CLOSING_SECONDS + len(trained.graph) / _SAVED_FACTS_A_SECOND
+            seconds -= _CLOSING_SECONDS + _saving_seconds(trained)
             if seconds <= 0:
                 log.warning("Starting up and reading used the whole --time: the model gets hardly any training.")
             seconds = max(seconds * (1 - _CALIBRATION_SHARE * bool(len(training.valid))), 1e-3)
@@ -165,7 +170,8 @@ class Run:
             self.destination.keep(replace(trained, training=record), checkpoint)
 
         on_checkpoint = keep if self.destination else None
-        trainer = Trainer(trained.model, training, seconds, self.request.steps, on_progress, on_checkpoint)
+        cost = _saving_seconds(trained, _CHECKPOINT_COPIES)
+        trainer = Trainer(trained.model, training, seconds, self.request.steps, on_progress, on_checkpoint, cost)
         return trainer.run(self.checkpoint, warm=bool(self.earlier))
 
     def _calibrated(self, trained: Trained, training: TrainingSet, data: Dataset) -> Trained:
@@ -182,6 +188,12 @@ class Run:
         own = trained.calibration
         fit = world.handed_out({"weights": own.weights, "biases": own.biases, "curve": own.curve})
         return replace(trained, calibration=Calibration(own.habits, **fit, summary=world.agreed(own.summary)))
+
+
+def _saving_seconds(trained: Trained, copies: int = 1) -> float:
+    weights = copies * sum(weight.numel() for weight in trained.model.parameters())
+    counts = {"facts": len(trained.graph), "names": trained.graph.num_entities, "weights": weights}
+    return sum(count / _SAVED_A_SECOND[kind] for kind, count in counts.items())
 
 
 def _plan(trained: Trained, request: Request) -> str:

@@ -89,6 +89,11 @@ class CogKR(Model):
         embedding = int(np.clip(_MAX_FLOATS // data.graph.num_entities, 4, CogKRConfig.embedding))
         return {"embedding": embedding} | (sparse if data.sparse else {})
 
+    def batch_floats(self, graph: Graph) -> float:
+        """A dozen vectors for each node that is visited."""
+        nodes = min(self.config.edges_per_step, graph.num_entities) * (self.config.hops - 1)
+        return 12 * self.config.batch_size * nodes * self.config.hidden
+
     def stages(self, data: TrainingSet) -> list[Stage]:
         self.pagerank.copy_(torch.from_numpy(pagerank(data.graph)))
         self._edges.clear()

@@ -89,6 +89,11 @@ class Auto(Model):
             for key, value in member.defaults(data, seconds * _SHARES[member] / sum(_SHARES.values())).items()
         }
 
+    def batch_floats(self, graph: Graph) -> float:
+        """The reasoner has a matrix for each query, and a gradient of it."""
+        matrices = 2 * self.config.batch_size * self.reasoner.shared.numel()
+        return max(matrices, self.prior.batch_floats(graph) if self.prior else 0)
+
     def stages(self, data: TrainingSet) -> list[Stage]:
         """The reasoner comes after the members that may finish early, to inherit their time."""
         self._scored = {}

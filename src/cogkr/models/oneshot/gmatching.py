@@ -68,6 +68,11 @@ class GMatching(Model):
         self.from_state = torch.nn.Linear(pair, 4 * pair, bias=False)
         self.from_examples = torch.nn.Linear(pair, 4 * pair, bias=False)
 
+    def batch_floats(self, graph: Graph) -> float:
+        """The LSTM's gates and states for each pair that is matched."""
+        config = self.config
+        return 16 * config.batch_size * (1 + config.negatives) * config.process_steps * config.embedding
+
     def stages(self, data: TrainingSet) -> list[Stage]:
         return [_Training(self, data)]
 

@@ -70,6 +70,11 @@ class Walker(Model):
         """A sparse graph teaches each entity's vector too little. In a dense one a query costs more."""
         return {"entity_width": 0} if data.sparse else {"batch_size": 64}
 
+    def batch_floats(self, graph: Graph) -> float:
+        """An LSTM's gates and states for each walk. Those that begin alike share them."""
+        walks = self.config.batch_size * min(self.config.rollouts, 2 * len(graph) / graph.num_entities)
+        return 8 * walks * (self.config.hops - 1) * self.config.hidden
+
     @abstractmethod
     def learning(self, data: TrainingSet) -> list[Stage]: ...
 
