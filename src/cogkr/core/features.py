@@ -28,7 +28,7 @@ def relation_counts(graph: Graph) -> Any:
 
     shape = (graph.num_entities, 2 * graph.num_relations)
     offsets, relations, edges, *_ = graph.slots
-    return sparse.csr_array((np.diff(edges).astype(float), relations, offsets.astype(np.int32)), shape)
+    return sparse.csr_array((np.diff(edges), relations, offsets.astype(np.int32)), shape)
 
 
 @dataclass(frozen=True, eq=False)
