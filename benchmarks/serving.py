@@ -42,10 +42,10 @@ class Client:
 
 
 @contextmanager
-def server(model: str) -> Iterator[tuple[int, psutil.Process]]:
+def server(model: str, *flags: str) -> Iterator[tuple[int, psutil.Process]]:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "cogkr", "serve", model, "--port", "0", "--review", f"{folder}/review.sqlite"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as process:
             try:
                 line = next(line for line in process.stderr if "explorer" in line)
                 yield int(line.rpartition(":")[2].strip("/\n")), psutil.Process(process.pid)
