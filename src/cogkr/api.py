@@ -323,7 +323,11 @@ def demo(
 ) -> Record:
     """Train on a small made-up graph, then answer questions whose answers were held out."""
     facts, held_out = archipelago.archipelago()
-    reasoner = train(facts, output, model=model, steps=archipelago.STEPS, device=device, on_progress=on_progress)
+    if output:
+        check_model_path(_path(output))
+    reasoner = train(facts, model=model, steps=archipelago.STEPS, device=device, on_progress=on_progress)
+    if output:
+        reasoner.save(output)
     result = reasoner.evaluate(held_out, direction="tail")
     questions = [
         Record(head=head, relation=relation, held_out=tail, answers=reasoner.predict(head, relation, k=3, explain=True))

@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import subprocess
 import sys
@@ -23,7 +24,9 @@ def test_a_session(command, toy, planted_folder, tmp_path):
     assert (trained["model"], trained["settings"]["batch"], trained["valid_facts"]) == ("toy", 8, 25)
     assert {"seconds", "queries_per_second"} <= trained.keys()
 
-    result = command("evaluate", "m", planted_folder, "--direction", "tail", "--by", "relation", "--json").json()
+    result = command(
+        "evaluate", "m", planted_folder, "--direction", "tail", "--by", "relation,distance", "--json"
+    ).json()
     assert [result[key] for key in ("mrr", "hits@1", "hits@3", "hits@5", "hits@10", "mean_rank")] == [1] * 6
     assert (result["queries"], result["by_relation"][0]["relation"]) == (25, LOCATED)
 
@@ -53,7 +56,9 @@ def test_outputs(command, toy_file, tmp_path):
     (tmp_path / "names").write_text(f"t1\n{LAND}\n")
     assert command("predict", toy_file, *ASK, "--candidates", "names", "-o", "out.csv").status == 0
     assert [row["id"] for row in csv.DictReader((tmp_path / "out.csv").read_text().splitlines())] == [LAND, "t1"]
-    assert command("score", toy_file, "facts.tsv", "-o", "out.jsonl").err == "Wrote 290 rows to out.jsonl.\n"
+    note = command("score", toy_file, "facts.tsv", "-o", "out.json").err
+    chances = [row["probability"] for row in json.loads((tmp_path / "out.json").read_text())]
+    assert note == f"Wrote 290 rows to out.json, with probabilities from {min(chances):.3f} to {max(chances):.3f}.\n"
     for name, start in (("a.html", "<!DOCTYPE"), ("a.svg", "<svg"), ("a.dot", "digraph")):
         assert command("explain", toy_file, *FACT, "-o", name).status == 0
         assert (tmp_path / name).read_text().startswith(start)
@@ -96,6 +101,12 @@ TRAIN = ["train", "facts.tsv", "--model", "toy", "-o"]
         ([*TRAIN, "m", "--resume"], "nothing to resume"),
         ([*TRAIN, "m", "--rules", "facts.tsv"], "builds a rules model"),
         (["train", "absent.tsv", "-o", "m"], "absent.tsv"),
+        (["inspect", "https://example.org/a.csv"], "download the file"),
+        (["split", "facts.tsv", "-o", "odd.tsv"], "the output is a folder"),
+        (["explain", "MODEL", HOUSE, *LOCATED.split(), LAND], "explain takes MODEL H R T and only"),
+        (["predict", "MODEL", *ASK, "--tail", LAND], "`explain` judges"),
+        (["predict", "MODEL", "--head", HOUSE, "--example", HOUSE, "-k", "3"], "two names"),
+        (["query", "MODEL", "h1 'located in' ?"], "such as ?x"),
         (["evaluate", "facts.tsv", "facts.tsv"], "not a cogkr model"),
         (["evaluate", "MODEL", "facts.tsv"], "cogkr split"),
         (["evaluate", "MODEL", "facts.tsv", "--direction", "up"], "both, tail or head"),
@@ -138,6 +149,10 @@ for commands, unwanted in (
             main(command.split())
         except SystemExit as stop:
             assert stop.code == 0 and not unwanted & set(sys.modules), command
+import cogkr
+data = cogkr.read("facts.tsv")
+cogkr.methods(), cogkr.inspect(data), cogkr.convert(data, "facts.nt"), cogkr.rules(cogkr.split(data), steps=2)
+assert "torch" not in sys.modules
 """
 
 

@@ -26,7 +26,7 @@ PIECES = [
 NAMES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).map("".join)
 
 
-@pytest.mark.parametrize("ending", [".tsv", ".csv", ".jsonl", ".parquet", ".nt", ".cypher", ".csv.gz"])
+@pytest.mark.parametrize("ending", [".tsv", ".csv", ".json", ".jsonl", ".parquet", ".nt", ".ttl", ".cypher", ".csv.gz"])
 @settings(quick, max_examples=50)
 @given(facts=st.sets(st.tuples(NAMES, NAMES, NAMES), min_size=1, max_size=4))
 def test_a_graph_comes_back_unchanged(tmp_path, ending, facts):
@@ -64,7 +64,7 @@ def texts(dataset):
     return dataset.catalog.labels, dataset.catalog.types, dataset.catalog.descriptions
 
 
-@pytest.mark.parametrize("ending", [".csv", ".jsonl", ".parquet", ".nt", ".cypher"])
+@pytest.mark.parametrize("ending", [".csv", ".json", ".jsonl", ".parquet", ".nt", ".cypher"])
 def test_labels_types_and_descriptions_come_back(tmp_path, ending):
     write(described(), tmp_path / f"graph{ending}")
     assert texts(read(tmp_path / f"graph{ending}")) == texts(described())

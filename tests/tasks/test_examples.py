@@ -38,6 +38,7 @@ def test_one_example_teaches_a_two_hop_relation_with_reasons(model):
         (answer,) = model.predict(house, examples=[LOCATED[0][::2]], k=1, explain=True)
         assert answer.id == land
         assert [fact[1] for fact in answer.explanation.evidence[0].facts] == ["stands in", "part of"]
+        assert len({str(piece.facts) for piece in answer.explanation.evidence}) == len(answer.explanation.evidence)
 
 
 def test_examples_teach_the_inverse_direction_too(model):

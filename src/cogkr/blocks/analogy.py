@@ -115,7 +115,8 @@ class Analogy(Model):
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         base, plan = self._base(graph), self._plan(graph, int(query.relations[0]))
         parts = {guess: float(chances[0, answer]) for guess, chances in self._guesses(base, plan, query.heads).items()}
-        whole, pieces = sum(parts.values()) + plan.usual[answer] + 1e-30, []
+        whole = sum(parts.values()) + plan.usual[answer] + 1e-30
+        pieces: dict[tuple[int, ...], Evidence] = {}  # by their facts, as two guesses may lead along one path
         paths = paths_between(base, int(query.heads[0]), answer)
         for guess, part in parts.items():
             if isinstance(guess, tuple):
@@ -125,12 +126,13 @@ class Analogy(Model):
                 own = list(self.model.explain(base, Query.of(query.heads, np.array([guess])), answer).evidence[:3])
             for piece in own:
                 facts = tuple(graph.find(base.facts[list(piece.facts)]).tolist())
-                pieces.append(Evidence(piece.weight * part / whole, facts, piece.rule))
+                earlier = pieces.get(facts, Evidence(0, facts, piece.rule))
+                pieces[facts] = Evidence(earlier.weight + piece.weight * part / whole, facts, earlier.rule)
         shares = {
             name: sum(part for guess, part in parts.items() if isinstance(guess, kind)) / whole
             for name, kind in (("example paths", tuple), ("like relations", int))
         }
-        return Explanation.of("reasoning", pieces, {**shares, "prior": float(plan.usual[answer] / whole)})
+        return Explanation.of("reasoning", pieces.values(), {**shares, "prior": float(plan.usual[answer] / whole)})
 
 
 def _agreement(chances: Any) -> float:

@@ -23,7 +23,7 @@ def _one_value_each(arguments: list[str]) -> list[str]:
     words = list(arguments)
     for place in reversed([place for place, word in enumerate(words) if word == "--example"]):
         pair = words[place + 1 : place + 3]
-        if len(pair) < 2 or pair[1].startswith("--"):
+        if len(pair) < 2 or pair[1].startswith("--") or pair[1] in ("-k", "-o"):
             raise CogKRError("--example takes two names: a head and a tail")
         words.insert(place + 2, "--example")
     return words

@@ -8,6 +8,7 @@ from typer.core import TyperCommand, TyperOption
 
 import cogkr
 from cogkr.cli import asking, curating, data, experiments, learning, serving
+from cogkr.errors import CogKRError
 
 _COMMANDS: list[Callable[..., None]] = [
     learning.demo,
@@ -34,11 +35,22 @@ _COMMANDS: list[Callable[..., None]] = [
 
 
 class _Command(TyperCommand):
+    allow_extra_args = True  # so that the refusal can say what usually causes them
+
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         for option in self.params:
             if isinstance(option, TyperOption) and option.multiple:
                 option.help = f"{option.help} Repeatable."
+
+    def invoke(self, ctx: Any) -> Any:
+        if ctx.args:
+            names = " ".join(str(one.metavar) for one in self.params if not isinstance(one, TyperOption))
+            raise CogKRError(
+                f"{' '.join(ctx.args)!r} is left over: {self.name} takes {f'{names} and ' if names else ''}only the "
+                f"flags that `cogkr {self.name} --help` lists, and a name with spaces goes in quotes"
+            )
+        return super().invoke(ctx)
 
 
 app = typer.Typer(

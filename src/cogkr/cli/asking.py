@@ -7,14 +7,21 @@ import typer
 
 import cogkr
 from cogkr import data as library
-from cogkr.cli.data import Data, reading_options
-from cogkr.cli.learning import Device, ModelFile, read
-from cogkr.cli.output import Json, note, print_json, print_rows
+from cogkr.cli.options import (
+    Data,
+    Device,
+    Direction,
+    Json,
+    ModelFile,
+    TableOutput,
+    read,
+    reading_options,
+    words_of,
+)
+from cogkr.cli.output import note, print_json, print_rows
+from cogkr.data import files
 from cogkr.tasks import text, wording
 
-TableOutput = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write a .tsv, .csv, .jsonl or .parquet.")
-]
 BarEntity = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Keep this entity from the search.")]
 BarType = Annotated[list[str] | None, typer.Option(metavar="TYPE", help="Keep entities of this type from the search.")]
 BarRelation = Annotated[list[str] | None, typer.Option(metavar="REL", help="Keep this relation from the search.")]
@@ -28,7 +35,7 @@ def evaluate(
         str, typer.Option(metavar="entity|relation|triple", help="Rank entities, rank relations, or classify facts.")
     ] = "entity",
     split: Annotated[str, typer.Option(metavar="NAME", help="test, valid, or valid,test for both.")] = "test",
-    direction: Annotated[str | None, typer.Option(metavar="both|tail|head", help="Which end to predict.")] = None,
+    direction: Direction = None,
     graph: Annotated[str | None, typer.Option(metavar="FILE", help="Reason over these facts instead.")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Let other true answers count as rivals.")] = False,
     by: Annotated[list[str] | None, typer.Option(metavar="relation|distance", help="Break the metrics down.")] = None,
@@ -50,7 +57,7 @@ def evaluate(
         direction=direction,
         graph=None if graph is None else read([graph], reading),
         raw=raw,
-        by=by or (),
+        by=words_of(by),
         relations=relation or (),
         examples=examples,
         all_entities=all_entities,
@@ -106,7 +113,7 @@ def predict(
         for answer in answers:
             lines = wording.evidence_lines(answer.explanation, 3)
             print(f"{text.named(answer.id, answer.label)}, with probability {answer.probability:.3f}", *lines, sep="\n")
-    else:
+    elif answers:
         print(answers)
 
 
@@ -153,10 +160,10 @@ def explain(
     reading: dict[str, Any],
 ) -> None:
     """Show why the model believes a fact as much as it does."""
-    from cogkr.tasks.explain import check_picture_path
+    from cogkr.tasks.explain import WRITERS
 
     if output:
-        check_picture_path(output, [model, *(hide or ())])
+        files.check_picture(output, WRITERS, [model, *(hide or ())])
     reasons = cogkr.load(model, device=device).explain(
         head,
         relation,

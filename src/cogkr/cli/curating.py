@@ -7,8 +7,12 @@ import typer
 
 import cogkr
 from cogkr import data as library
-from cogkr.cli.learning import Device, ModelFile
-from cogkr.cli.output import Json, print_rows
+from cogkr.cli.options import (
+    Device,
+    Json,
+    ModelFile,
+)
+from cogkr.cli.output import print_rows
 from cogkr.cli.progress import Meter
 
 Count = Annotated[int, typer.Option("-k", metavar="N", help="How many to list.")]

@@ -1,53 +1,15 @@
-"""The commands that read and write data, and the reading options that every command with DATA shares."""
+"""The commands that read and write data."""
 
-import functools
-from collections.abc import Callable
-from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from cogkr import data as library
-from cogkr.cli.output import Json, note, print_fields, print_json, print_table
+from cogkr.cli.options import Data, Json, reading_options
+from cogkr.cli.output import note, print_fields, print_json, print_table
 
-Data = Annotated[list[str], typer.Argument(metavar="DATA", help="Files, a folder, or a benchmark's name.")]
-
-_READING: dict[str, tuple[Any, str, str | None, str]] = {
-    "columns": (str, "--columns", "H,R,T", "The head, relation and tail columns, by name or number; =NAME is fixed."),
-    "wide": (bool, "--wide", None, "The table has a key column, then one column for each relation."),
-    "header": (bool, "--header/--no-header", None, "Whether the first row names the columns."),
-    "separator": (str, "--separator", "CHAR", "The character between cells, or tab or space."),
-    "encoding": (str, "--encoding", "NAME", "The text encoding, such as cp1250 or shift_jis."),
-    "sheet": (str, "--sheet", "NAME", "The one sheet of a workbook to read."),
-    "labels": (Path, "--labels", "FILE", "A table of ids and their labels."),
-    "types": (Path, "--types", "FILE", "A table of ids and their types."),
-    "descriptions": (Path, "--descriptions", "FILE", "A table of ids and their descriptions."),
-    "false_facts": (Path, "--false-facts", "FILE", "Facts that are known to be false."),
-}
 _SHOWN_ROWS = 50
-
-
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's keyword-only `reading` parameter with the reading flags.
-
-    The command gets the flags that were given as `reading`, a dict of keyword arguments for `read`.
-    """
-
-    @functools.wraps(command)
-    def with_flags(*arguments: Any, **keywords: Any) -> None:
-        given = {name: value for name in _READING if (value := keywords.pop(name, None)) is not None}
-        command(*arguments, **keywords, reading=given)
-
-    parameters = [own for own in signature(command, eval_str=True).parameters.values() if own.name != "reading"]
-    for name, (kind, flag, metavar, text) in _READING.items():
-        option = typer.Option(flag, metavar=metavar, help=text, show_default=False)
-        parameters.append(
-            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
-        )
-    vars(with_flags)["__signature__"] = signature(command).replace(parameters=parameters, return_annotation=None)
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
 
 
 def _print_rows(title: str, rows: list[dict[str, Any]]) -> None:
@@ -91,7 +53,10 @@ def inspect(data: Data, as_json: Json = False, *, reading: dict[str, Any]) -> No
 def convert(
     data: Data,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="A .tsv, .csv, .jsonl, .parquet, .nt or .cypher.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A .tsv, .csv, .json, .jsonl, .parquet, .nt, .ttl or .cypher."
+        ),
     ],
     as_json: Json = False,
     *,

@@ -6,10 +6,23 @@ from typing import Annotated, Any
 import typer
 
 import cogkr
-from cogkr.cli.asking import TableOutput
-from cogkr.cli.data import Data, reading_options
-from cogkr.cli.learning import Device, Method, ModelFile, Seed, Settings, Steps, read, settings_of
-from cogkr.cli.output import Json, print_json
+from cogkr.cli.options import (
+    Data,
+    Device,
+    Direction,
+    Json,
+    Method,
+    ModelFile,
+    Seed,
+    Settings,
+    Steps,
+    TableOutput,
+    read,
+    reading_options,
+    settings_of,
+    words_of,
+)
+from cogkr.cli.output import print_json
 from cogkr.cli.progress import Meter
 
 
@@ -24,7 +37,7 @@ def compare(
         list[str] | None, typer.Option("--set", metavar="NAME.KEY=VALUE", help="Change a setting of one method.")
     ] = None,
     split: Annotated[str, typer.Option(metavar="NAME", help="The facts to rank: test or valid.")] = "test",
-    direction: Annotated[str | None, typer.Option(metavar="both|tail|head", help="Which end to predict.")] = None,
+    direction: Direction = None,
     output: TableOutput = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it: .png, .svg or .pdf.")] = None,
     device: Device = None,
@@ -35,7 +48,7 @@ def compare(
     """Train several methods under one budget, and tabulate them."""
     table = cogkr.compare(
         read(data, reading),
-        model,
+        words_of(model),
         output,
         plot=plot,
         time=time,

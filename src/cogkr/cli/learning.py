@@ -7,45 +7,27 @@ from typing import Annotated, Any
 import typer
 
 import cogkr
-from cogkr.cli.data import Data, reading_options
-from cogkr.cli.output import Json, note, print_fields, print_json
+from cogkr.cli.options import (
+    Data,
+    Device,
+    Json,
+    Method,
+    ModelFile,
+    ModelOutput,
+    Seed,
+    Settings,
+    Steps,
+    read,
+    reading_options,
+    settings_of,
+)
+from cogkr.cli.output import note, print_fields, print_json
 from cogkr.cli.progress import Meter
 from cogkr.errors import CogKRError
 from cogkr.tasks import text
 
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-ModelOutput = Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
-Method = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The method; `cogkr models` lists them. Default: auto.")
-]
-Steps = Annotated[
-    int | None, typer.Option(metavar="N", help="Steps for each stage. With a seed, the run is repeatable.")
-]
-Seed = Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the method's settings.")
-]
-Device = Annotated[
-    str | None,
-    typer.Option(
-        metavar="auto|cpu|cuda[:N]", help="Where the model runs. Default: COGKR_DEVICE, or a GPU if there is one."
-    ),
-]
 Targets = Annotated[list[str] | None, typer.Option(metavar="REL", help="Spend the effort on this relation.")]
 Sampled = Annotated[bool, typer.Option("--sampled-negatives", help="Fit probabilities without the known-false facts.")]
-
-
-def settings_of(pairs: list[str] | None) -> dict[str, str]:
-    for pair in pairs or ():
-        if "=" not in pair:
-            raise CogKRError(f"--set takes KEY=VALUE, not {pair!r}")
-    return dict(pair.split("=", 1) for pair in pairs or ())
-
-
-def read(sources: list[str], reading: dict[str, Any]) -> "cogkr.Dataset":
-    from cogkr.data.dataset import as_dataset
-
-    return as_dataset(sources, reading)
 
 
 def _calibration(summary: dict[str, Any]) -> str:
@@ -120,7 +102,7 @@ def train(
         print_json({**info, "seconds": seconds, "output": str(output)})
         return
     fields = {"model": f"{info.model}, in {output}", "time": text.duration(seconds)}
-    fields |= {"queries a second": info.queries_per_second, "validation MRR": info.valid_mrr}
+    fields |= {"queries a second": round(info.queries_per_second), "validation MRR": info.valid_mrr}
     print_fields(
         {key: value for key, value in fields.items() if value} | {"probabilities": _calibration(info.calibration)}
     )
@@ -216,4 +198,7 @@ def rules(
         )
     if not found:
         note("No rule was found; a lower --set min_support or min_confidence keeps weaker ones when mining.")
-    print_json({"rules": found}) if as_json else print(found)
+    if as_json:
+        print_json({"rules": found})
+    elif found:
+        print(found)

@@ -7,14 +7,10 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TextIO
-
-import typer
+from typing import Any, TextIO
 
 from cogkr.tasks import text
 from cogkr.tasks.results import Table
-
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def print_json(value: Any) -> None:
@@ -28,9 +24,14 @@ def print_rows(key: str, rows: Table, output: Path | None, as_json: bool) -> Non
     if as_json:
         print_json({key: rows})
     elif output:
-        note(f"Wrote {len(rows):,} rows to {output}.")
-    else:
+        # Nobody reads a whole file, and the end of a long list may be far less likely than its start.
+        known = [row.probability for row in rows if row.probability is not None]
+        span = f", with probabilities from {min(known):.3f} to {max(known):.3f}" if len(known) > 1 else ""
+        note(f"Wrote {len(rows):,} row{'s' * (len(rows) != 1)} to {output}{span}.")
+    elif rows:
         print(rows)
+    else:
+        note(f"There are no {key} to list.")
 
 
 def print_table(columns: Mapping[str, Sequence[Any]]) -> None:

@@ -6,8 +6,12 @@ from typing import Annotated, Any
 import typer
 
 import cogkr
-from cogkr.cli.data import reading_options
-from cogkr.cli.learning import Device, ModelFile, read
+from cogkr.cli.options import (
+    Device,
+    ModelFile,
+    read,
+    reading_options,
+)
 
 
 @reading_options

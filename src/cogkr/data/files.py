@@ -9,12 +9,17 @@ import secrets
 import shutil
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 from cogkr.errors import CogKRError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +105,27 @@ def atomic(path: PathLike) -> Iterator[Path]:
         temporary.replace(target)
         with suppress(OSError):  # not every system flushes folders
             _flush(target.parent, os.O_RDONLY)  # or a power cut could undo the rename after the checkpoint is deleted
+
+
+def save_array(array: np.ndarray, path: PathLike) -> None:
+    import numpy as np
+
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        # Given a real file, NumPy writes through C and misses a full disk in its last buffer.
+        np.save(SimpleNamespace(write=file.write), array)
+
+
+def make_folder(path: Path) -> None:
+    if path.is_file():
+        raise CogKRError(f"cannot write {path}: it is a file, and the output is a folder")
+    with writing(path):
+        path.mkdir(parents=True, exist_ok=True)
+
+
+def check_picture(path: Path, endings: Collection[str], inputs: Iterable[PathLike] = ()) -> None:
+    if path.suffix.lower() not in endings:
+        raise CogKRError(f"cannot tell the format of {path}: end its name with {', '.join(endings)}")
+    check_writable(path, inputs)
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:

@@ -15,9 +15,9 @@ import polars as pl
 from cogkr.data import limits
 from cogkr.data.options import Options
 from cogkr.data.parts import Parts
-from cogkr.data.streams import check_expansion, read_bytes, require
+from cogkr.data.streams import check_expansion, read_bytes
 from cogkr.data.table import Table
-from cogkr.errors import CogKRError
+from cogkr.errors import CogKRError, require
 
 _BATCH = 200_000
 

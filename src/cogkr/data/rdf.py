@@ -14,9 +14,9 @@ from urllib.parse import quote, unquote
 import polars as pl
 
 from cogkr.data.parts import ROLES, Parts, fact_frame
-from cogkr.data.streams import ending, open_bytes, require
+from cogkr.data.streams import ending, open_bytes
 from cogkr.data.vocabulary import SPACE
-from cogkr.errors import CogKRError
+from cogkr.errors import CogKRError, require
 from cogkr.graph import Catalog
 
 FORMATS = {

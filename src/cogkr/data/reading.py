@@ -131,6 +131,8 @@ def _files(name: PathLike, parts: Parts) -> list[Path]:
         return [path]
     if benchmark := benchmarks.find_benchmark(os.fspath(name)):
         return benchmarks.fetch(benchmark)
+    if "://" in os.fspath(name):
+        raise CogKRError(f"{name}: addresses are not fetched; download the file, and give its path")
     known = "" if path.suffix or len(path.parts) > 1 else f"; the benchmarks are {', '.join(benchmarks.published())}"
     raise CogKRError(f"{name}: no such file or folder{known}")
 

@@ -10,7 +10,6 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,14 +21,6 @@ _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2
 _BLOCK = 8 << 20
 # A quoted cell may span this many lines.
 CELL_LINES = 200
-
-
-def require(module: str, extra: str, user: str = "this format") -> Any:
-    """Import a library that comes with an extra."""
-    try:
-        return import_module(module)
-    except ImportError:
-        raise CogKRError(f"{user} needs {module}; install it with: pip install 'cogkr[{extra}]'") from None
 
 
 def uncompressed(path: PathLike) -> Path:

@@ -15,13 +15,13 @@ import polars as pl
 
 from cogkr.data import cypher, rdf
 from cogkr.data.dataset import SPLITS, Dataset, as_dataset
-from cogkr.data.files import PathLike, atomic, check_writable, writing
+from cogkr.data.files import PathLike, atomic, check_writable, make_folder
 from cogkr.data.folders import file_role
 from cogkr.data.headers import starts_like_a_header
 from cogkr.data.parts import ROLES, named, text_frame
 from cogkr.data.quoting import delimited_text
-from cogkr.data.streams import ending, require
-from cogkr.errors import CogKRError
+from cogkr.data.streams import ending
+from cogkr.errors import CogKRError, require
 from cogkr.graph import Catalog
 
 _log = logging.getLogger(__name__)
@@ -30,6 +30,13 @@ _BATCH = 200_000
 
 def _json_lines(table: pl.DataFrame) -> Iterable[bytes]:
     return (batch.write_ndjson().encode() for batch in table.iter_slices(_BATCH))
+
+
+def _json(table: pl.DataFrame) -> Iterable[bytes]:
+    yield b"["
+    for number, batch in enumerate(table.iter_slices(_BATCH)):
+        yield b"," * bool(number) + batch.write_json()[1:-1].encode()
+    yield b"]\n"
 
 
 def _parquet(table: pl.DataFrame) -> Iterable[bytes]:
@@ -42,12 +49,14 @@ _TABLES: dict[str, Callable[[pl.DataFrame], Iterable[bytes]]] = {
     ".tsv": partial(delimited_text, separator="\t"),
     ".txt": partial(delimited_text, separator="\t"),
     ".csv": partial(delimited_text, separator=","),
+    ".json": _json,
     ".jsonl": _json_lines,
     ".ndjson": _json_lines,
     ".parquet": _parquet,
 }
 _GRAPHS: dict[str, Callable[[pl.DataFrame, Catalog], Iterable[bytes]]] = {
     ".nt": rdf.ntriples,
+    ".ttl": rdf.ntriples,  # which are Turtle too
     ".cypher": cypher.statements,
     ".cql": cypher.statements,
 }
@@ -58,7 +67,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, facts: bool
     endings = [*_TABLES, *(_GRAPHS if facts else ())]
     if ending(path) not in endings or Path(path).suffix.lower() not in (ending(path), ".gz"):
         raise CogKRError(f"cannot write {path}: its ending must be one of {', '.join(endings)}, with or without .gz")
-    if ending(path) == ".nt":
+    if ending(path) in rdf.FORMATS:
         require("pyoxigraph", "rdf")
     check_writable(path, inputs)
 
@@ -136,8 +145,7 @@ def write_splits(dataset: Dataset, folder: PathLike) -> None:
         if texts := getattr(catalog, what):
             column = what.rpartition("_")[2].removesuffix("s")
             files[f"{what}.tsv"] = delimited_text(text_frame(texts).rename({"text": column}), "\t")
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     for name in files:
         check_writable(folder / name, dataset.sources)
     for other in sorted(folder.iterdir()):

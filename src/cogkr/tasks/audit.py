@@ -14,8 +14,8 @@ from cogkr.core.features import COUNT, RISING, Contest, Habits, contests, relati
 from cogkr.core.logistic import fit_logistic, logistic
 from cogkr.graph.graph import directed, row_offsets
 from cogkr.tasks.agreement import check_same
-from cogkr.tasks.memory import remembering
 from cogkr.tasks.names import fact_ids, fact_labels
+from cogkr.tasks.remembering import remembering
 from cogkr.tasks.results import Table, check_count
 from cogkr.tasks.trained import Trained
 
@@ -29,8 +29,8 @@ _SINGLE = 0.1  # a relation whose entities have a second answer less often than 
 
 
 class _Judge:
-    def __init__(self, trained: Trained, memory: Path | None) -> None:
-        self.features = remembering(self._features, memory) if memory else self._features
+    def __init__(self, trained: Trained, folder: Path | None) -> None:
+        self.features = remembering(self._features, folder) if folder else self._features
         self.graph, self.model = trained.graph, trained.model.auditor(trained.catalog)
         self.habits = [Habits.of(self.graph, backwards) for backwards in (False, True)]
         self.counts = relation_counts(self.graph)
@@ -91,12 +91,12 @@ def audit(
     k: int,
     relations: list[str],
     on_progress: Callable[[int, int], None] | None,
-    memory: Path | None = None,
+    folder: Path | None = None,
 ) -> Table:
     """A fact's probability comes from a regression that tells the stored facts from corrupted copies of them.
 
     It sees how often each end fills its role elsewhere, so it does not take a rare fact for a wrong one. With a
-    `memory` folder, a run skips the work that a stopped one did.
+    `folder` to keep its progress in, a run skips the work that a stopped one did.
     """
     check_same(model=trained, options=(k, relations))
     check_count(k)
@@ -106,7 +106,7 @@ def audit(
     keys = ["fact", "labels", "probability", "conflict", "suggestion", "suggestion_labels"]
     if not len(facts):
         return Table(keys)
-    judge = _Judge(trained, memory)
+    judge = _Judge(trained, folder)
     true, (false, replaced) = facts[:_SAMPLE], judge.corrupted(rng.choice(facts, min(_SAMPLE, 4 * len(facts))), rng)
     examples = np.concatenate([true, false])
     hidden, truth = np.concatenate([graph.find(true), replaced]), np.arange(len(examples)) < len(true)

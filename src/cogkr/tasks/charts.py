@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cogkr.data import files
-from cogkr.data.streams import require
-from cogkr.errors import CogKRError
+from cogkr.errors import require
 from cogkr.tasks.results import Table
 
 _ENDINGS = (".png", ".svg", ".pdf")
@@ -16,10 +15,8 @@ _METHOD, _BASELINE = "#2f6db3", "#a3a3a3"
 
 
 def check_chart_path(path: Path, inputs: Iterable[files.PathLike] = ()) -> None:
-    if path.suffix.lower() not in _ENDINGS:
-        raise CogKRError(f"cannot tell the format of {path}: end its name with {', '.join(_ENDINGS)}")
+    files.check_picture(path, _ENDINGS, inputs)
     require("matplotlib", "plot", "a plot")
-    files.check_writable(path, inputs)
 
 
 def draw_metrics(rows: Table, title: str, path: Path) -> None:

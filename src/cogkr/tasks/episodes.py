@@ -73,5 +73,6 @@ def evaluate(trained: Trained, data: Dataset, protocol: Protocol, relations: lis
     result.update(facts=result.queries // (1 + (protocol.direction == "both")), by_relation=Table.of(rows))
     result.update(candidates=max(row["candidates"] for row in rows), candidate_lists=bool(lists))
     among = "the data's candidate list" if lists else "all entities"
-    result["notes"] = [f"Each relation is shown by its first {protocol.examples} facts, and ranked among {among}."]
+    shown = "fact" if protocol.examples == 1 else f"{protocol.examples} facts"
+    result["notes"] = [f"Each relation is shown by its first {shown}, and ranked among {among}."]
     return result

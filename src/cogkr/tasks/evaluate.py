@@ -177,7 +177,8 @@ def set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, r
         kept = np.isin(facts[:, 1], chosen)
         facts, learned, false = facts[kept], learned[kept], false[np.isin(false[:, 1], chosen)]
     if not len(usable(facts)):
-        raise CogKRError("none of the facts to evaluate has a relation that the model was trained on and was asked for")
+        wanted = "a relation that is both asked for and the model's" if relations else "a relation that the model has"
+        raise CogKRError(f"none of the {title} facts has {wanted}")
     if not len(usable(facts[~learned])):
         raise CogKRError(
             "the model was trained on every fact to evaluate, so its metrics would be leaked; evaluate on other "

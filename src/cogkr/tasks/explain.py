@@ -10,7 +10,6 @@ import numpy as np
 
 from cogkr.core.query import Query
 from cogkr.data import files
-from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 from cogkr.tasks import drawing, page, text, wording
 from cogkr.tasks.bars import Bars
@@ -33,7 +32,7 @@ class Reasons(Record):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a page (`.html`), a picture (`.svg`) or Graphviz source (`.dot`)."""
-        check_picture_path(Path(path))
+        files.check_picture(Path(path), WRITERS)
         with files.atomic(Path(path)) as temporary:
             temporary.write_text(WRITERS[Path(path).suffix.lower()](self), encoding="utf-8")
 
@@ -45,12 +44,6 @@ class Reasons(Record):
 
     def _repr_html_(self) -> str:
         return page.as_frame(self)
-
-
-def check_picture_path(path: Path, inputs: Sequence[files.PathLike] = ()) -> None:
-    if path.suffix.lower() not in WRITERS:
-        raise CogKRError(f"cannot tell the format of {path}: end its name with {', '.join(WRITERS)}")
-    files.check_writable(path, inputs)
 
 
 def explain(trained: Trained, fact: Fact, bars: Bars) -> Reasons:

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
-
-import numpy as np
 
 from cogkr import data as datasets
 from cogkr.data import files
@@ -23,8 +20,7 @@ def export(trained: Trained, folder: Path, form: str) -> Table:
     catalog, embeddings = trained.catalog, trained.model.embeddings(trained.graph)
     if not embeddings:
         raise CogKRError(f"this {trained.model.name} model has no embeddings; train one that has, such as complex")
-    with files.writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+    files.make_folder(folder)
     rows = []
     with ExitStack() as stack:
         for kind, vectors in embeddings.items():
@@ -36,9 +32,7 @@ def export(trained: Trained, folder: Path, form: str) -> Table:
             path = names = folder / f"{kind}_embeddings.{form}"
             if form == "npy":
                 names = folder / f"{kind}_embeddings_names.tsv"
-                with stack.enter_context(files.atomic(path)).open("wb") as file:
-                    # Given a real file, NumPy writes through C and misses a full disk in its last buffer.
-                    np.save(SimpleNamespace(write=file.write), vectors)
+                files.save_array(vectors, stack.enter_context(files.atomic(path)))
             else:
                 columns |= {f"x{place}": values for place, values in enumerate(vectors.T)}
             datasets.write_table(columns, stack.enter_context(files.atomic(names)))

@@ -34,7 +34,9 @@ def _tokens(pattern: str) -> list[_Token]:
     tokens, place = [], 0
     while place < len(pattern):
         if not (match := _TOKEN.match(pattern, place)):
-            raise CogKRError(f"bad pattern: cannot read {pattern[place:].strip()[:40]!r}; is a quote left open?")
+            rest = pattern[place:].strip()[:40]
+            hint = "a variable has a name, such as ?x" if rest.startswith("?") else "is a quote left open?"
+            raise CogKRError(f"bad pattern: cannot read {rest!r}; {hint}")
         kind, place = str(match.lastgroup), match.end()
         quoted = kind in ("double", "single")
         tokens.append(_Token(kind, re.sub(r"\\(.)", r"\1", match[kind]) if quoted else match[kind]))

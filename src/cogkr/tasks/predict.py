@@ -45,7 +45,8 @@ class Question:
         stored: bool = False,
     ) -> None:
         if parts.count(None) != 1:
-            raise CogKRError("give exactly two of --head, --relation and --tail")
+            hint = "; `explain` judges a whole fact" * (None not in parts)
+            raise CogKRError(f"give exactly two of --head, --relation and --tail{hint}")
         check_count(k)
         catalog, missing = trained.catalog, parts.index(None)
         finders = (catalog.entity, catalog.relation, catalog.entity)

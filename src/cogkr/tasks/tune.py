@@ -9,8 +9,7 @@ from typing import Any
 
 from cogkr.core.settings import parse_settings
 from cogkr.data.dataset import Dataset, no_facts
-from cogkr.data.streams import require
-from cogkr.errors import CogKRError
+from cogkr.errors import CogKRError, require
 from cogkr.tasks import text
 from cogkr.tasks.results import Record, Table
 

@@ -27,22 +27,23 @@ def update(
     if add is not None:
         add = translated(_by_id(add, finder), catalog)
         new = np.concatenate([add.train, add.valid, add.test])
-        for relation in np.unique(new[:, 1])[np.unique(new[:, 1]) >= graph.num_relations]:
+        if (last := new[:, 1].max(initial=0)) >= graph.num_relations:
             raise CogKRError(
-                f"the model was not trained on the relation {add.catalog.relations[relation]!r}; "
+                f"the model was not trained on the relation {add.catalog.relations[last]!r}; "
                 "leave its facts out, or train again with them"
             )
         catalog = replace(add.catalog, relations=catalog.relations)
     if describe:
         describe = {_entity_id(name, finder): text for name, text in describe.items()}
         catalog = catalog.merged(Catalog(sorted(describe), [], descriptions=describe))
-    changed = Graph(np.concatenate([kept, new]), len(catalog.entities), graph.num_relations)
+    sizes = len(catalog.entities), graph.num_relations
+    changed = Graph(np.concatenate([kept, new]), *sizes)
     if not len(changed):
         raise CogKRError("this would remove every fact of the graph")
     counts = {
         "added": len(changed) - len(kept),
         "removed": len(graph) - len(kept),
-        "already_stored": len(np.unique(new, axis=0)) - (len(changed) - len(kept)),
+        "already_stored": len(Graph(new, *sizes)) - (len(changed) - len(kept)),
         "not_stored": int((places < 0).sum()),
         "described": len(describe),
         "new_entities": changed.num_entities - graph.num_entities,

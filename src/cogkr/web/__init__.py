@@ -8,7 +8,7 @@ from typing import Any
 import cogkr
 from cogkr.data.dataset import as_dataset
 from cogkr.data.files import PathLike
-from cogkr.data.streams import require
+from cogkr.errors import require
 
 
 def serve(

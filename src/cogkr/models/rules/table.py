@@ -114,8 +114,8 @@ class RuleTable:
     def of(rules: Iterable[Rule], num_entities: int, num_relations: int) -> RuleTable:
         closed: list[list[float]] = []
         others: list[list[float]] = []
-        for rule in rules:
-            row = _encode(rule, num_entities, num_relations)
+        for number, rule in enumerate(rules, 1):
+            row = _encode(rule, f"rule {number:,}", num_entities, num_relations)
             (closed if len(row) > 4 else others).append([*row, rule.support, rule.groundings, rule.confidence])
         first, second = np.reshape(closed, (-1, MAX_LENGTH + 4)), np.reshape(others, (-1, 7))
         return RuleTable.merged(
@@ -166,12 +166,12 @@ def directed_atom(relation: int, source: int | str, target: int | str) -> Atom:
     return (relation >> 1, target, source) if relation & 1 else (relation >> 1, source, target)
 
 
-def _encode(rule: Rule, num_entities: int, num_relations: int) -> list[int]:
+def _encode(rule: Rule, name: str, num_entities: int, num_relations: int) -> list[int]:
     """The row that `RuleTable.closed` or `RuleTable.with_constants` takes. Body atoms may come in any order."""
     for relation, source, target in (rule.head, *rule.body):
         known = all(isinstance(term, str) or 0 <= term < num_entities for term in (source, target))
         if not (known and 0 <= relation < num_relations):
-            raise CogKRError(f"a rule names an entity or a relation outside the graph: {rule}")
+            raise CogKRError(f"{name} names an entity or a relation outside the graph")
     relation, source, target = rule.head
     head = 2 * relation
     if not isinstance(source, str):
@@ -192,6 +192,6 @@ def _encode(rule: Rule, num_entities: int, num_relations: int) -> list[int]:
             constant = ITSELF if isinstance(target, str) else target
             return [head, constant, path[0] if path else NONE, NONE if isinstance(end, str) else end]
     raise CogKRError(
-        f"a rule must be a path of up to {MAX_LENGTH} atoms from X to Y, or have a constant in its head and at most "
-        f"one atom in its body: {rule}"
+        f"{name} cannot be applied: a rule must be a path of up to {MAX_LENGTH} atoms from X to Y, or have a constant "
+        "in its head and at most one atom in its body"
     )

@@ -16,10 +16,11 @@ def remembering(compute: Callable[..., np.ndarray], folder: Path) -> Callable[..
 
     def recalled(*arrays: np.ndarray) -> np.ndarray:
         path = folder / f"{hashlib.sha256(b'|'.join(array.tobytes() for array in arrays)).hexdigest()}.npy"
-        if not path.exists():
-            result = compute(*arrays)
-            with files.atomic(path) as temporary:
-                np.save(temporary, result)
-        return np.load(path)
+        if path.exists():
+            return np.load(path)
+        result = compute(*arrays)
+        with files.dispensable():
+            files.save_array(result, path)
+        return result
 
     return recalled
