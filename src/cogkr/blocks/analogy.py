@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 
 from cogkr.blocks.paths import LONGEST, paths_between
 from cogkr.core.explanation import Evidence, Explanation
@@ -14,7 +14,7 @@ from cogkr.core.features import relation_counts
 from cogkr.core.model import Model
 from cogkr.core.query import Query
 from cogkr.core.ranking import batch_size, checked_scores
-from cogkr.core.scores import DenseScores, Scores
+from cogkr.core.scores import DenseScores, Row, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph.graph import Graph
 
@@ -23,12 +23,23 @@ _STEP = 0.5  # the prior chance that a path goes on
 _SOFTEN = 0.6  # a power on the guesses' weights: no single guess is likely to be the whole relation
 _LIKENESS = 4.0  # a power on the cosine between a candidate's profile and those of the examples' answers
 _TINY = 1e-6
+_STORED = -1e4  # the score that a stored answer is given
+_BASE = "without the new relation"
+
+
+def with_relation(graph: Graph, pairs: np.ndarray) -> Graph:
+    """The graph with one more relation, whose facts are `pairs` [n, 2]."""
+    facts = np.concatenate([graph.facts, np.insert(pairs, 1, graph.num_relations, axis=1)])
+    taught = Graph(facts, graph.num_entities, graph.num_relations + 1)
+    taught.derived(_BASE, lambda: graph)  # with the indexes that the model has built on it already
+    return taught
 
 
 class _Plan(NamedTuple):
     """Guesses at what the new relation is, and their weights."""
 
     paths: dict[tuple[int, ...], float]
+    steps: dict[int, Any]  # the `_walk` of each relation in those paths
     relations: dict[int, float]
     usual: np.ndarray  # [entities]: that its answers are the examples' own, or any well-connected entity
     likeness: np.ndarray  # [entities]
@@ -44,34 +55,36 @@ class Analogy(Model):
 
     by_example = True
 
-    def __init__(self, model: Model, base: Graph | None = None) -> None:
-        """`base` is the graph without the examples, for a caller that has it already and will not change it."""
+    def __init__(self, model: Model) -> None:
         super().__init__(model.config, model.num_entities, model.num_relations)
-        self.model, self.base = model, base
+        self.model = model
 
     def stages(self, data: TrainingSet) -> list[Stage]:
         return []
 
     def _base(self, graph: Graph) -> Graph:
-        old = graph.facts[:, 1] < self.num_relations
-        return self.base or graph.derived(
-            "base", lambda: Graph(graph.facts[old], graph.num_entities, self.num_relations)
-        )
+        """The graph without the examples."""
+        facts, sizes = graph.facts, (graph.num_entities, self.num_relations)
+        return graph.derived(_BASE, lambda: Graph(facts[facts[:, 1] < self.num_relations], *sizes))
 
     def _plan(self, graph: Graph, relation: int) -> _Plan:
-        pairs = graph.facts[graph.facts[:, 1] == relation >> 1][:, :: -2 if relation & 1 else 2]
-        return graph.derived(("plan", self, relation), lambda: self._make_plan(self._base(graph), pairs))
+        def plan() -> _Plan:
+            pairs = graph.facts[graph.facts[:, 1] == relation >> 1][:, :: -2 if relation & 1 else 2]
+            return self._make_plan(self._base(graph), pairs)
+
+        return graph.derived(("plan", self, relation), plan)
 
     def _make_plan(self, graph: Graph, pairs: np.ndarray) -> _Plan:
-        counts, kinds = graph.derived("counts", lambda: relation_counts(graph)), np.arange(2 * self.num_relations)
+        counts, kinds = relation_counts(graph), np.arange(2 * self.num_relations)
         found = [_path_chances(graph, counts, *pair) for pair in pairs.tolist()]
         paths = {
             path: _STEP ** len(path) * _agreement([one.get(path, 0) for one in found]) for one in found for path in one
         }
         given = np.zeros((len(pairs), len(kinds)))
         for row, (head, answer) in enumerate(pairs):
-            for part in np.array_split(kinds, len(kinds) // batch_size(graph) + 1):
-                given[row, part] = self._chances(graph, np.full(len(part), head), part)[:, answer]
+            for part in np.array_split(kinds, len(kinds) // batch_size(graph, self.model.dense) + 1):
+                rows = self._chances(graph, np.full(len(part), head), part)
+                given[row, part] = [chances[np.array([answer])][0] for chances in rows]
         relations = {int(kind): _agreement(given[:, kind]) / len(kinds) ** 0.5 for kind in kinds}
         paths, relations = _strongest(paths, _PATHS), _strongest(relations, _RELATIONS)
 
@@ -82,25 +95,36 @@ class Analogy(Model):
         profiles = counts.log1p()
         profiles = sparse.diags_array(1 / np.sqrt(profiles.power(2).sum(1)).clip(_TINY)) @ profiles
         likeness = (profiles @ profiles[pairs[:, 1]].T).toarray().max(1, initial=0)
-        return _Plan(paths, relations, usual, likeness**_LIKENESS + _TINY**0.5)
+        steps = {relation: _walk(graph, relation) for relation in set().union(*paths)}
+        return _Plan(paths, steps, relations, usual, likeness**_LIKENESS + _TINY**0.5)
 
-    def _chances(self, graph: Graph, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    def _chances(self, graph: Graph, heads: np.ndarray, relations: np.ndarray) -> Iterator[Row]:
         """The model's distribution over the answers that are not stored. The stored ones belong to a one-step path."""
         query = Query.of(heads, relations)
-        scores = checked_scores(self.model, graph, query).dense().copy()
-        scores[query.known(graph)] = -1e4
-        return softmax(scores, 1)
+        owners, known = query.known(graph)
+        for row, scores in enumerate(checked_scores(self.model, graph, query)):
+            stored = known[owners == row]
+            entities = scores.entities if (scores.places(stored) >= 0).all() else np.union1d(scores.entities, stored)
+            unlisted = scores.size - len(entities)
+            logits = np.append(scores[entities], scores.rest if unlisted else -np.inf)
+            logits[entities.searchsorted(stored)] = _STORED
+            weights = np.exp(logits - logits.max(), dtype=np.float32)
+            weights /= weights[:-1].sum() + unlisted * weights[-1]
+            yield Row(entities, weights[:-1], weights[-1], scores.size)
 
     def _guesses(self, graph: Graph, plan: _Plan, heads: np.ndarray) -> dict[Any, Any]:
         """Each guess's weighted chances [batch, entities]: sparse for a path, dense for a relation."""
         guesses: dict[Any, Any] = {}
         for path, weight in plan.paths.items():
-            reached = _walk(graph, path[0])[heads]
+            reached = plan.steps[path[0]][heads]
             for relation in path[1:]:
-                reached = reached @ _walk(graph, relation)
+                reached = reached @ plan.steps[relation]
             guesses[path] = weight * reached
         for relation, weight in plan.relations.items():
-            guesses[relation] = weight * self._chances(graph, heads, np.full(len(heads), relation))
+            guesses[relation] = dense = np.empty((len(heads), graph.num_entities), np.float32)
+            for row, chances in zip(dense, self._chances(graph, heads, np.full(len(heads), relation)), strict=True):
+                row[:] = weight * chances.rest
+                row[chances.entities] = weight * chances.values
         return guesses
 
     def score(self, graph: Graph, query: Query) -> Scores:
@@ -158,10 +182,6 @@ def _path_chances(graph: Graph, counts: Any, head: int, answer: int) -> dict[tup
 
 def _walk(graph: Graph, relation: int) -> Any:
     """One step of a random walk along a directed relation, as a sparse matrix."""
-
-    def build() -> Any:
-        sources, targets = graph.facts[graph.facts[:, 1] == relation >> 1].T[:: -2 if relation & 1 else 2]
-        chances = 1 / np.bincount(sources)[sources]
-        return sparse.csr_array((chances.astype(np.float32), (sources, targets)), (graph.num_entities,) * 2)
-
-    return graph.derived(("walk", relation), build)
+    sources, targets = graph.facts[graph.facts[:, 1] == relation >> 1].T[:: -2 if relation & 1 else 2]
+    chances = 1 / np.bincount(sources)[sources]
+    return sparse.csr_array((chances.astype(np.float32), (sources, targets)), (graph.num_entities,) * 2)

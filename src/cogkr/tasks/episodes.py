@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogkr.blocks.analogy import Analogy
+from cogkr.blocks.analogy import Analogy, with_relation
 from cogkr.core.evaluation import popularity_ranks
 from cogkr.core.ranking import metrics, rank_triples
 from cogkr.data.dataset import Dataset
@@ -16,7 +16,7 @@ from cogkr.graph.graph import Graph, directed
 from cogkr.tasks.evaluate import DIRECTIONS, Evaluation, choose, splits_of
 from cogkr.tasks.names import translated
 from cogkr.tasks.results import Table
-from cogkr.tasks.teach import check_examples, with_relation
+from cogkr.tasks.teach import check_examples
 from cogkr.tasks.trained import Trained
 
 
@@ -41,7 +41,7 @@ def evaluate(trained: Trained, data: Dataset, protocol: Protocol, relations: lis
         raise CogKRError("the candidate lists are of tails; give --direction tail, or --all-entities")
     facts = trained.graph.facts
     base = Graph(facts[~np.isin(facts[:, 1], tasks)], len(catalog.entities), trained.graph.num_relations)
-    model = trained.model if trained.model.by_example else Analogy(trained.model, base)
+    model = trained.model if trained.model.by_example else Analogy(trained.model)
 
     rows, ranks, baseline, seconds = [], [], [], 0.0
     for relation in tasks.tolist():

@@ -7,19 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogkr.blocks.analogy import Analogy
+from cogkr.blocks.analogy import Analogy, with_relation
 from cogkr.blocks.examples import MAX_EXAMPLES
 from cogkr.core.evaluation import FAR, distances
 from cogkr.core.features import Habits
 from cogkr.errors import CogKRError
-from cogkr.graph import Graph
 from cogkr.tasks.trained import Trained
-
-
-def with_relation(graph: Graph, pairs: np.ndarray) -> Graph:
-    """The graph with one more relation, whose facts are `pairs` [n, 2]."""
-    facts = np.concatenate([graph.facts, np.insert(pairs, 1, graph.num_relations, axis=1)])
-    return Graph(facts, graph.num_entities, graph.num_relations + 1)
 
 
 def check_examples(count: int) -> None:
