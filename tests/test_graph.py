@@ -55,3 +55,27 @@ def test_names_are_found_by_id_label_or_case():
         catalog.entity("Paris")
     with pytest.raises(CogKRError, match="close matches: Lyon"):
         catalog.entity("Lyons")
+
+
+NAMES = st.text("aAbß\0", max_size=3)
+
+
+@given(st.lists(NAMES, min_size=1, max_size=6, unique=True), st.dictionaries(NAMES, NAMES, max_size=6), NAMES)
+def test_a_name_is_found_as_by_a_scan(ids, labels, name):
+    """Ids come in any order, as after an update, and a label may be of no id."""
+    catalog, places = Catalog(ids, [], labels), list(enumerate(ids))
+    exact = [at for at, key in places if key == name] or [at for at, key in places if labels.get(key) == name]
+    found = exact or [at for at, key in places if name.casefold() in (key.casefold(), labels.get(key, key).casefold())]
+    assert catalog.entity_names.exact(name) == (exact[0] if len(exact) == 1 else None)
+    if len(found) == 1:
+        assert [catalog.entity(name)] == found
+    else:
+        with pytest.raises(CogKRError, match="more than one" if found else "unknown entity"):
+            catalog.entity(name)
+
+
+@pytest.mark.parametrize("typed", ["Compound::Calcitrol", "calcitriol", "Compuond::Calcitriol", "Kompound::Kalcitriol"])
+def test_a_slip_is_matched_among_many_names(typed):
+    catalog = Catalog([*(f"Compound::C{number}" for number in range(70_000)), "Compound::Calcitriol"], [])
+    with pytest.raises(CogKRError, match="close matches: Compound::Calcitriol"):
+        catalog.entity(typed)

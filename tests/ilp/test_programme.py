@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cogkr.core.model import build
 from cogkr.core.query import Query
 from cogkr.graph import Graph
 from cogkr.graph.graph import directed
@@ -13,7 +14,6 @@ from cogkr.models.ilp.constraints import Constraints
 from cogkr.models.ilp.model import ILP
 from cogkr.models.ilp.programme import Programme, solve
 from cogkr.models.ilp.types import Types
-from cogkr.tasks.trained import build
 from tests.cases import ENTITIES, RELATIONS, random_case, without_hidden
 
 UNDECLARED = np.empty((0, 2), np.int64)

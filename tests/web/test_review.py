@@ -13,7 +13,8 @@ import pytest
 import cogkr
 from cogkr.tasks import audit, complete
 from cogkr.web import jobs, server
-from cogkr.web.review import QUEUE_LENGTH
+from cogkr.web.review import QUEUE_LENGTH, Review
+from cogkr.web.store import Store
 from tests.web.support import FACT, FORMULA, LIES_ON, MARKUP
 
 
@@ -84,6 +85,13 @@ def test_exports_are_what_update_and_train_take(start, islands, tmp_path, ending
     assert [row.stored for row in updated.score([new, stored, kept, wrong])] == [True, False, True, False]
     data = cogkr.read([new, stored, ["tea", LIES_ON, "tea"], ["wax", "pays with", "tea"]], false_facts=false)
     assert (len(data.train), len(data.false_facts["train"])) == (3, 2)
+
+
+def test_a_decision_outlives_the_names_that_it_is_about(reasoner, tmp_path):
+    store, stored = Store(tmp_path / "review.sqlite"), ("t0", "part of", "l0")
+    store.decide([(("gone", "part of", "l0"), "rejected"), (stored, "rejected"), (("t0", "gone", "l0"), "accepted")])
+    files = Review(reasoner.state, store).exports()
+    assert (files["remove"], files["add"], len(files["false"])) == ([stored], [("t0", "gone", "l0")], 2)
 
 
 def test_accuracy_is_that_of_evaluate_and_needs_unseen_facts(start, reasoner, planted, tmp_path):

@@ -13,6 +13,7 @@ LABELS = {"a": "Atorvastatin", "b": "Statin therapy", "c": "Statin", "d": "Méni
     [
         ("statin", "cbea"),  # the very name, its start, a word's start, the middle of a word
         ("DIS menie", "d"),
+        ("therapy stat", "b"),
         (" C ", "c"),
         ("", "edcba"),
         (".*", ""),

@@ -13,7 +13,7 @@ from cogkr.data import files
 from cogkr.graph import Graph
 from cogkr.tasks import drawing, page, text, wording
 from cogkr.tasks.bars import Bars
-from cogkr.tasks.names import Fact, Finder, fact_ids, fact_labels
+from cogkr.tasks.names import Fact, fact_ids, fact_indices, fact_labels
 from cogkr.tasks.results import Record
 from cogkr.tasks.rulebook import readable_rule
 from cogkr.tasks.trained import Trained
@@ -47,7 +47,7 @@ class Reasons(Record):
 
 
 def explain(trained: Trained, fact: Fact, bars: Bars) -> Reasons:
-    indices = Finder(trained.catalog).fact(fact)
+    indices = fact_indices(trained.catalog, fact)
     graph, _ = bars.apply(trained, [indices[0], indices[2]])
     (probability,) = trained.calibration.of_facts(trained.model, graph, np.array([indices])).tolist()
     return reasons(trained, graph, indices, probability)

@@ -70,7 +70,7 @@ def mine_contexts(
 def _parsed(given: str, catalog: Catalog) -> tuple[str, str | None, int | None]:
     """The variables that `[X=|Y=]NAME` is about, and the type or else the entity that it names."""
     variables, name = (given[0], given[2:]) if given[:2] in ("X=", "Y=") else ("XY", given)
-    if any(name in kinds for kinds in catalog.types.values()):
+    if name in catalog.members:
         return variables, name, None
     try:
         return variables, None, catalog.entity(name)

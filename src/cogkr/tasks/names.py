@@ -28,49 +28,25 @@ def fact_labels(catalog: Catalog, fact: Sequence[int]) -> list[str]:
     return [catalog.label(fact[0]), catalog.relation_label(fact[1]), catalog.label(fact[2])]
 
 
-class Finder:
-    """Looks up many names. `Catalog` scans its labels for each one, so here they are indexed once."""
-
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
-        self._by_label: dict[str, int | None] = {}
-
-    def exact_entity(self, name: str) -> int | None:
-        """The entity with this id, or the only one with this label."""
-        if (found := self.catalog.entity_with_id(name)) is not None:
-            return found
-        if not self._by_label:
-            index = self.catalog.entity_index
-            for key, label in self.catalog.labels.items():
-                if key in index:
-                    self._by_label[label] = None if label in self._by_label else index[key]
-        return self._by_label.get(name)
-
-    def entity(self, name: str) -> int:
-        found = self.exact_entity(name)
-        return self.catalog.entity(name) if found is None else found
-
-    def fact(self, fact: Fact) -> tuple[int, int, int]:
-        if isinstance(fact, str) or len(fact) != 3:
-            raise CogKRError(f"a fact is a head, a relation and a tail, not {fact!r}")
-        head, relation, tail = map(str, fact)
-        return self.entity(head), self.catalog.relation(relation), self.entity(tail)
+def fact_indices(catalog: Catalog, fact: Fact) -> tuple[int, int, int]:
+    if isinstance(fact, str) or len(fact) != 3:
+        raise CogKRError(f"a fact is a head, a relation and a tail, not {fact!r}")
+    head, relation, tail = map(str, fact)
+    return catalog.entity(head), catalog.relation(relation), catalog.entity(tail)
 
 
 def entity_mask(catalog: Catalog, names: Names = (), types: Names = ()) -> np.ndarray:
     """Which entities are named, or have one of the types."""
     mask = np.zeros(len(catalog.entities), bool)
-    finder = Finder(catalog)
-    mask[[finder.entity(name) for name in listed(names)]] = True
-    for kind in listed(types):
-        wanted = _spellings(catalog, kind)
-        members = (key for key, kinds in catalog.types.items() if not wanted.isdisjoint(kinds))
-        mask[[catalog.entity_index[key] for key in members if key in catalog.entity_index]] = True
+    mask[[catalog.entity(name) for name in listed(names)]] = True
+    for name in listed(types):
+        for kind in _spellings(catalog, name):
+            mask[catalog.members[kind]] = True
     return mask
 
 
 def _spellings(catalog: Catalog, name: str) -> set[str]:
-    kinds = set().union(*catalog.types.values())
+    kinds = catalog.members.keys()
     if not kinds:
         raise CogKRError(f"unknown type {name!r}: the model's data gave no types; name the entities instead")
     matches = kinds & {name} or {kind for kind in kinds if kind.casefold() == name.casefold()}

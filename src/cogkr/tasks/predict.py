@@ -18,7 +18,7 @@ from cogkr.errors import CogKRError
 from cogkr.graph.graph import Graph, among
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.explain import reasons
-from cogkr.tasks.names import Fact, Finder, Names, entity_mask, fact_ids, fact_labels, listed
+from cogkr.tasks.names import Fact, Names, entity_mask, fact_ids, fact_indices, fact_labels, listed
 from cogkr.tasks.results import Table, check_count
 from cogkr.tasks.trained import Trained
 
@@ -156,17 +156,17 @@ def _relations(trained: Trained, types: Names, candidates: Names | None) -> np.n
 
 def score(trained: Trained, facts: Iterable[Fact], allow_unknown: bool = False) -> Table:
     """One row for each fact, in order. With `allow_unknown`, one with an unknown name gets no probability."""
-    catalog, finder = trained.catalog, Finder(trained.catalog)
+    catalog, exact = trained.catalog, trained.catalog.entity_names.exact
     named = list(facts)
     relations = {*catalog.relations, *catalog.relation_labels.values()}
     found = {}
     for row, fact in enumerate(named):
         if allow_unknown and len(fact) == 3:
             head, relation, tail = map(str, fact)
-            if relation not in relations or finder.exact_entity(head) is None or finder.exact_entity(tail) is None:
+            if relation not in relations or exact(head) is None or exact(tail) is None:
                 continue
         try:
-            found[row] = finder.fact(fact)
+            found[row] = fact_indices(catalog, fact)
         except CogKRError as error:
             raise CogKRError(f"fact {row + 1}: {error} (--allow-unknown keeps such rows, unscored)") from None
     indices = np.array(list(found.values()), np.int64).reshape(-1, 3)

@@ -10,7 +10,7 @@ import numpy as np
 from cogkr.data.dataset import Dataset, no_facts
 from cogkr.errors import CogKRError
 from cogkr.graph import Catalog, Graph
-from cogkr.tasks.names import Fact, Finder, translated
+from cogkr.tasks.names import Fact, fact_indices, translated
 from cogkr.tasks.trained import Trained
 
 
@@ -20,12 +20,12 @@ def update(
     """Remove, then add. The counts go into the result's `training["update"]`."""
     if add is None and remove is None and not describe:
         raise CogKRError("there is nothing to change; give --add, --remove or --describe")
-    catalog, graph, finder = trained.catalog, trained.graph, Finder(trained.catalog)
-    unwanted = np.array([finder.fact(fact) for fact in remove or ()], np.int64).reshape(-1, 3)
+    catalog, graph = trained.catalog, trained.graph
+    unwanted = np.array([fact_indices(catalog, fact) for fact in remove or ()], np.int64).reshape(-1, 3)
     places = graph.find(np.unique(unwanted, axis=0))
     kept, new = np.delete(graph.facts, places[places >= 0], axis=0), no_facts()
     if add is not None:
-        add = translated(_by_id(add, finder), catalog)
+        add = translated(_by_id(add, catalog), catalog)
         new = np.concatenate([add.train, add.valid, add.test])
         if (last := new[:, 1].max(initial=0)) >= graph.num_relations:
             raise CogKRError(
@@ -34,7 +34,7 @@ def update(
             )
         catalog = replace(add.catalog, relations=catalog.relations)
     if describe:
-        describe = {_entity_id(name, finder): text for name, text in describe.items()}
+        describe = {_entity_id(name, catalog): text for name, text in describe.items()}
         catalog = catalog.merged(Catalog(sorted(describe), [], descriptions=describe))
     sizes = len(catalog.entities), graph.num_relations
     changed = Graph(np.concatenate([kept, new]), *sizes)
@@ -61,15 +61,15 @@ def update(
     return updated
 
 
-def _entity_id(name: str, finder: Finder) -> str:
-    place = finder.exact_entity(name)
-    return name if place is None else finder.catalog.entities[place]
+def _entity_id(name: str, catalog: Catalog) -> str:
+    place = catalog.entity_names.exact(name)
+    return name if place is None else catalog.entities[place]
 
 
-def _by_id(data: Dataset, finder: Finder) -> Dataset:
+def _by_id(data: Dataset, known: Catalog) -> Dataset:
     """A name that is the label of a known entity or relation stands for it, unless the data labels that name itself."""
-    known, own = finder.catalog, data.catalog
-    entities = [name if name in own.labels else _entity_id(name, finder) for name in own.entities]
+    own = data.catalog
+    entities = [name if name in own.labels else _entity_id(name, known) for name in own.entities]
     labelled = set(known.relation_labels.values())
     relations = [known.relations[known.relation(name)] if name in labelled else name for name in own.relations]
     return replace(data, catalog=replace(own, entities=entities, relations=relations))

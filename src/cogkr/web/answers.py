@@ -8,7 +8,7 @@ from typing import Any
 
 from cogkr.tasks import conjunction, explain, predict
 from cogkr.tasks.bars import Bars
-from cogkr.tasks.names import Finder, fact_ids
+from cogkr.tasks.names import fact_ids, fact_indices
 from cogkr.tasks.teach import taught_by_name
 from cogkr.tasks.trained import Trained
 from cogkr.web import schemas
@@ -18,8 +18,8 @@ _TAUGHT = 2  # relations that are remembered; each holds a copy of the graph
 
 
 class Answerer:
-    def __init__(self, trained: Trained, finder: Finder) -> None:
-        self._trained, self._finder = trained, finder
+    def __init__(self, trained: Trained) -> None:
+        self._trained = trained
         self._taught = lru_cache(_TAUGHT)(partial(taught_by_name, trained))
 
     def _setting(self, request: schemas.Searching) -> tuple[Trained, Any, Bars]:
@@ -56,8 +56,9 @@ class Answerer:
         return (attempt(self._reasons, request) for request in requests)
 
     def score(self, requests: list[schemas.Score]) -> Iterator[Any]:
-        found = [attempt(self._finder.fact, (request.head, request.relation, request.tail)) for request in requests]
-        facts = [fact_ids(self._trained.catalog, fact) for fact in found if not isinstance(fact, Exception)]
+        catalog = self._trained.catalog
+        found = [attempt(fact_indices, catalog, (one.head, one.relation, one.tail)) for one in requests]
+        facts = [fact_ids(catalog, fact) for fact in found if not isinstance(fact, Exception)]
         rows = iter(predict.score(self._trained, facts))
         return (fact if isinstance(fact, Exception) else next(rows) for fact in found)
 

@@ -18,7 +18,7 @@ import cogkr
 from cogkr.core.ranking import batch_size
 from cogkr.data.dataset import Dataset
 from cogkr.errors import CogKRError
-from cogkr.tasks.names import Finder, fact_ids
+from cogkr.tasks.names import fact_ids
 from cogkr.tasks.page import VIEWER
 from cogkr.tasks.trained import Trained
 from cogkr.web import accuracy, overview, questions, review, schemas
@@ -79,11 +79,11 @@ def _lookup_routes(trained: Trained, name: str, lookup: Lookup) -> APIRouter:
 def create_app(
     trained: Trained, name: str, store: Store, data: Dataset | None = None, token: str | None = None
 ) -> FastAPI:
-    finder, worker = Finder(trained.catalog), Worker(min(_BATCH, batch_size(trained.graph, trained.model.dense)))
-    answerer, lookup, jobs = Answerer(trained, finder), Lookup(trained, finder), Jobs(trained, worker, store)
-    head, relation, tail = fact_ids(trained.catalog, trained.graph.facts[0].tolist())
+    worker = Worker(min(_BATCH, batch_size(trained.graph, trained.model.dense)))
+    answerer, lookup, jobs = Answerer(trained), Lookup(trained), Jobs(trained, worker, store)
+    head, relation, _ = fact_ids(trained.catalog, trained.graph.facts[0].tolist())
     # The first question loads the kernels and builds the indexes, so no user should be the one to ask it.
-    worker.submit(answerer.explain, schemas.Explain(head=head, relation=relation, tail=tail)).exception()
+    worker.submit(answerer.predict, schemas.Predict(head=head, relation=relation, explain=1)).exception()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -102,7 +102,7 @@ def create_app(
     for router in (
         questions.routes(answerer, worker),
         _lookup_routes(trained, name, lookup),
-        review.routes(trained, finder, store, jobs),
+        review.routes(trained, store, jobs),
         overview.routes(trained, lookup),
         accuracy.routes(data, jobs),
     ):

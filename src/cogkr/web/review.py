@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal, get_args
@@ -13,7 +14,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from cogkr.data import write_table
 from cogkr.errors import CogKRError
 from cogkr.tasks import audit, complete
-from cogkr.tasks.names import Finder, fact_ids
+from cogkr.tasks.names import fact_ids, fact_indices
 from cogkr.tasks.trained import Trained
 from cogkr.web import schemas
 from cogkr.web.jobs import Jobs
@@ -25,8 +26,8 @@ _COLUMNS = ("head", "relation", "tail", "verdict", "decided")
 
 
 class Review:
-    def __init__(self, trained: Trained, finder: Finder, store: Store) -> None:
-        self._trained, self._finder, self._store = trained, finder, store
+    def __init__(self, trained: Trained, store: Store) -> None:
+        self._trained, self._store = trained, store
 
     def queue(
         self, kind: str, relations: list[str], trained: Trained, on_progress: Callable[[int, int], None], folder: Path
@@ -42,27 +43,28 @@ class Review:
 
     def decide(self, decisions: list[schemas.Decision]) -> None:
         catalog = self._trained.catalog
-        self._store.decide([(fact_ids(catalog, self._finder.fact(one.fact)), one.verdict) for one in decisions])
+        self._store.decide([(fact_ids(catalog, fact_indices(catalog, one.fact)), one.verdict) for one in decisions])
 
     def exports(self) -> dict[str, list[tuple[str, ...]]]:
         """The rows of each file. `add` and `remove` are what would change in this model's graph."""
         decisions, catalog = self._store.decisions(), self._trained.catalog
-        indexes = (catalog.entity_index, catalog.relation_index, catalog.entity_index)
-        # A name that this model lacks gets an index past the end, which the graph does not find.
-        facts = [[index.get(name, len(index)) for index, name in zip(indexes, fact, strict=True)] for fact in decisions]
-        places = self._trained.graph.find(np.array(facts, np.int64).reshape(-1, 3))
+        entity, relation = catalog.entity_names.with_id, catalog.relation_index.get
+        facts = [(entity(head), relation(kind), entity(tail)) for head, kind, tail in decisions]
+        known = np.array([None not in fact for fact in facts], bool)  # a decision may be older than this model
+        stored = known.copy()
+        stored[known] = self._trained.graph.find(np.array([*compress(facts, known)], np.int64).reshape(-1, 3)) >= 0
         files: dict[str, list[tuple[str, ...]]] = {name: [] for name in get_args(Export)}
-        for (fact, (verdict, time)), place in zip(decisions.items(), places, strict=True):
+        for (fact, (verdict, time)), held in zip(decisions.items(), stored, strict=True):
             files["decisions"].append((*fact, verdict, time))
             if verdict == "rejected":
                 files["false"].append(fact)
-            if (verdict == "rejected") == (place >= 0):
-                files["remove" if place >= 0 else "add"].append(fact)
+            if (verdict == "rejected") == held:
+                files["remove" if held else "add"].append(fact)
         return files
 
 
-def routes(trained: Trained, finder: Finder, store: Store, jobs: Jobs) -> APIRouter:
-    review, router = Review(trained, finder, store), APIRouter(tags=["Review"])
+def routes(trained: Trained, store: Store, jobs: Jobs) -> APIRouter:
+    review, router = Review(trained, store), APIRouter(tags=["Review"])
 
     def named(
         kind: Literal["missing", "suspect"],

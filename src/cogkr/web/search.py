@@ -7,18 +7,22 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from cogkr.graph.graph import distinct
+
 _WHOLE = "="  # starts the key of a whole name, as it starts no word
 _LAST = "\U0010ffff"
-_MOST_WORDS = 8
+_WORD, _MOST_WORDS = r"[\p{L}\p{M}\p{N}]+", 8
 _SCANNED = 200_000  # names that are also searched in the middle of their words
 
 
 def _folded(texts: pl.Series) -> pl.Series:
-    return texts.str.normalize("NFKD").str.replace_all(r"\p{Mn}", "").str.to_lowercase().str.strip_chars()
+    if (texts.str.len_bytes() != texts.str.len_chars()).any():  # the slowest step, and ASCII has no accents
+        texts = texts.str.normalize("NFKD").str.replace_all(r"\p{Mn}", "")
+    return texts.str.to_lowercase().str.strip_chars()
 
 
 def _words(texts: pl.Series) -> pl.Series:
-    return texts.str.extract_all(r"[\p{L}\p{M}\p{N}]+")
+    return texts.str.extract_all(_WORD)
 
 
 class Index:
@@ -26,12 +30,16 @@ class Index:
 
     def __init__(self, ids: Sequence[str], labels: Mapping[str, str], uses: np.ndarray) -> None:
         self._order = np.argsort(-uses, kind="stable")
-        own = _folded(pl.Series(list(ids), dtype=pl.String).gather(self._order))
-        names = _folded(pl.Series([labels.get(key, key) for key in ids], dtype=pl.String).gather(self._order))
+        keys = pl.Series(list(ids), dtype=pl.String)
+        labelled = pl.Series(list(map(labels.get, ids)), dtype=pl.String).fill_null(keys) if labels else keys
+        own, names = (_folded(texts.gather(self._order)) for texts in (keys, labelled))
         ranks = pl.int_range(len(names), dtype=pl.Int32, eager=True)
         table = pl.concat(
             [
-                pl.DataFrame({"key": _words(names), "rank": ranks}).explode("key").drop_nulls(),
+                # A name's start needs no key as a word, since `_matches` tries every word as the start of a name too.
+                pl.DataFrame({"key": _words(names.str.replace(f"^{_WORD}", "")), "rank": ranks})
+                .explode("key")
+                .drop_nulls(),
                 pl.DataFrame({"key": _WHOLE + names, "rank": ranks}),
                 pl.DataFrame({"key": _WHOLE + own, "rank": ranks}).filter(own != names),
             ]
@@ -39,10 +47,15 @@ class Index:
         self._keys, self._ranks, self._names = table["key"], table["rank"].to_numpy(), names.head(_SCANNED)
 
     def _between(self, first: str, last: str) -> np.ndarray:
-        """Which names have a key in this range, by rank."""
-        found = np.zeros(len(self._order), bool)
-        found[self._ranks[self._keys.search_sorted(first, "left") : self._keys.search_sorted(last, "right")]] = True
-        return found
+        """The ranks of the names that have a key in this range, in no order."""
+        return self._ranks[self._keys.search_sorted(first, "left") : self._keys.search_sorted(last, "right")]
+
+    def _with_words(self, words: set[str]) -> np.ndarray:
+        found = np.zeros(len(self._order), np.uint8)  # how many of the words each name has had in a row
+        for count, word in enumerate(words):
+            ranks = np.concatenate([self._between(start, start + _LAST) for start in (word, _WHOLE + word)])
+            found[ranks := ranks[found[ranks] == count]] = count + 1
+        return distinct(ranks)
 
     def _matches(self, text: pl.Series) -> Iterator[np.ndarray]:
         """The very name; names that start so; names with words that start with each word; names that contain it."""
@@ -50,14 +63,15 @@ class Index:
         yield self._between(whole, whole)
         yield self._between(whole, whole + _LAST)
         if words := _words(text)[0].to_list()[:_MOST_WORDS]:
-            yield np.logical_and.reduce([self._between(word, word + _LAST) for word in set(words)])
-        yield self._names.str.contains(text[0], literal=True).to_numpy()
+            yield self._with_words(set(words))
+        yield self._names.str.contains(text[0], literal=True).arg_true().to_numpy()
 
     def find(self, text: str, k: int) -> list[int]:
         """The indices of the `k` best matches."""
         ranks: dict[int, None] = {}
         for matches in self._matches(_folded(pl.Series([text]))):
-            ranks |= dict.fromkeys(np.flatnonzero(matches)[:k].tolist())
+            first = np.partition(matches, 2 * k)[: 2 * k] if len(matches) > 2 * k else matches  # by id and by label
+            ranks |= dict.fromkeys(distinct(first)[:k].tolist())
             if len(ranks) >= k:
                 break
         return self._order[list(ranks)[:k]].tolist()

@@ -21,13 +21,11 @@ from cogkr.graph.graph import directed
 
 def declared_types(catalog: Catalog) -> np.ndarray:
     """int64 [n, 2] of (entity, type key)."""
-    names = set().union(*catalog.types.values())
-    keys = {name: -1 - int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest()) for name in names}
-    index = catalog.entity_index
-    pairs = [
-        (index[entity], keys[name]) for entity, kinds in catalog.types.items() if entity in index for name in kinds
-    ]
-    return np.array(pairs, np.int64).reshape(-1, 2)
+    pairs = [np.empty((0, 2), np.int64)]
+    for name, members in catalog.members.items():
+        key = -1 - int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest())
+        pairs.append(np.column_stack([members, np.full(len(members), key)]))
+    return np.concatenate(pairs)
 
 
 class Types:

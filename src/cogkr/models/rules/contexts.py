@@ -23,13 +23,9 @@ class Context(NamedTuple):
 
 def contexts_of(graph: Graph, catalog: Catalog, fewest: int) -> Iterator[Context]:
     """Those with at least `fewest` members: declared types, then the others. The largest of each come first."""
-    typed: dict[str, set[int]] = {}
-    for name, kinds in catalog.types.items():
-        for kind in kinds if name in catalog.entity_index else ():
-            typed.setdefault(kind, set()).add(catalog.entity_index[name])
-    for kind in sorted(typed, key=lambda kind: (-len(typed[kind]), kind)):
-        if len(typed[kind]) >= fewest:
-            yield Context(np.array(sorted(typed[kind])), kind)
+    for kind, members in sorted(catalog.members.items(), key=lambda item: (-len(item[1]), item[0])):
+        if len(members) >= fewest:
+            yield Context(members, kind)
 
     # Those with an edge to one value are the targets of one of its slots, and those with any edge own a slot.
     index = Index.of(graph)
