@@ -14,6 +14,7 @@ from cogkr.errors import CogKRError
 
 T = TypeVar("T")
 
+_FEW = 500  # keys, for which a call to NumPy costs more than its work
 _RUN = 1 << 14  # edges that are ordered together, within the processor's cache
 
 
@@ -73,13 +74,13 @@ def stored(triples: np.ndarray) -> np.ndarray:
 def ragged_range(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The ranges [start, stop) end to end: for each element, which range it came from, and its value."""
     counts = stops - starts
-    rows = np.repeat(np.arange(len(counts)), counts)
-    return rows, np.arange(len(rows)) + (starts - (np.cumsum(counts) - counts))[rows]
+    rows = np.arange(len(counts)).repeat(counts)
+    return rows, np.arange(len(rows)) + (stops - counts.cumsum())[rows]
 
 
 def row_offsets(rows: np.ndarray, count: int) -> np.ndarray:
     """Where each of `count` rows starts in a list that is sorted by row: int64 [count + 1]."""
-    return np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])
+    return np.concatenate([[0], np.bincount(rows, minlength=count).cumsum()])
 
 
 def distinct(keys: np.ndarray) -> np.ndarray:
@@ -88,6 +89,14 @@ def distinct(keys: np.ndarray) -> np.ndarray:
     first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
     return keys[first]
+
+
+def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `distinct` keys, and the place of each of `keys` among them."""
+    if len(keys) > _FEW:
+        return np.unique(keys, return_inverse=True)
+    listed = distinct(keys)
+    return listed, listed.searchsorted(keys)
 
 
 def sort_with_places(keys: np.ndarray) -> np.ndarray:
@@ -124,7 +133,7 @@ def places_in(listed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
     """Whether each of `keys` is in `sorted_keys`."""
-    return np.searchsorted(sorted_keys, keys) < np.searchsorted(sorted_keys, keys, side="right")
+    return sorted_keys.searchsorted(keys) < sorted_keys.searchsorted(keys, "right")
 
 
 class Graph:

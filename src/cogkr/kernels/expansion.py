@@ -10,6 +10,7 @@ import torch
 from numpy import uint32
 
 from cogkr.graph.graph import Edges
+from cogkr.kernels.forms import Fused
 from cogkr.kernels.jit import inner, int64, kernel
 from cogkr.kernels.parallel import in_parallel
 from cogkr.kernels.simd import LANES, add_to, exp, if_positive, load, maximum, prefetch, store, total, zeros
@@ -260,7 +261,7 @@ def by_columns(work: Callable[..., None], width: int, *arguments: Any) -> None:
     in_parallel(lambda part: work(part.start * LANES, part.stop * LANES, *arguments), width // LANES)
 
 
-class _Expand(torch.autograd.Function):
+class _Expand(Fused):
     @staticmethod
     def forward(ctx: Any, sources: torch.Tensor, *inputs: Any) -> torch.Tensor:
         *_, ctx.storages, ctx.out, ctx.kept, ctx.floor = inputs
@@ -319,7 +320,7 @@ def keep_best(
 
     in_parallel(keep, len(request.goals))
     places, storages = np.flatnonzero(out.kept), [table.storage for table in tables]
-    return places, _Expand.apply(sources, *(table.token for table in tables), storages, out, places, floor)
+    return places, _Expand.run(sources, *(table.token for table in tables), storages, out, places, floor)
 
 
 @kernel

@@ -6,6 +6,7 @@ A kernel that reads weights has a fused form for the CPU, and a plain torch form
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,14 @@ def put(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
 def host(tensor: Tensor) -> np.ndarray:
     """As an array, once the tensor's device has caught up. On the CPU it shares the memory."""
     return tensor.detach().cpu().numpy()
+
+
+class Fused(torch.autograd.Function):
+    """A fused form with its backward pass. For one query autograd's bookkeeping would cost more than the work."""
+
+    @classmethod
+    def run(cls, *inputs: Any) -> Tensor:
+        return cls.apply(*inputs) if torch.is_grad_enabled() else cls.forward(SimpleNamespace(), *inputs)
 
 
 class _Precomputed(torch.autograd.Function):

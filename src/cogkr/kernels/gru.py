@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from cogkr.kernels.expansion import by_columns
+from cogkr.kernels.forms import Fused
 from cogkr.kernels.jit import kernel
 from cogkr.kernels.segments import group_means, take
 from cogkr.kernels.simd import LANES, add_to, load, prefetch, sigmoid, store, total, zeros
@@ -59,7 +60,7 @@ def _messages(first: int, last: int, links: tuple, values: tuple, result: np.nda
                 store(result, node, r, mean * share)
 
 
-class _Messages(torch.autograd.Function):
+class _Messages(Fused):
     @staticmethod
     def forward(ctx: Any, links: tuple, *inputs: torch.Tensor) -> torch.Tensor:
         ctx.links, ctx.values = links, tuple(part.detach().numpy() for part in inputs)
@@ -89,7 +90,7 @@ def mean_messages(
     new] side by side: by destination (`entities`), by relation, and by source (`gates`, from its row of `states`).
     """
     if states.is_cpu:
-        return _Messages.apply(links, entities, relations, gates, states)
+        return _Messages.run(links, entities, relations, gates, states)
     offsets, sources, kinds = links
     targets = np.repeat(np.arange(len(entities)), np.diff(offsets))
     given, carried = (take(entities, targets) + take(relations, kinds)).chunk(3, 1), take(gates, sources).chunk(3, 1)

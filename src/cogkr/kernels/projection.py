@@ -34,7 +34,7 @@ def _product(x: np.ndarray, strips: np.ndarray, out: np.ndarray) -> None:
 
 
 def _multiply(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    if not _OWN_PRODUCT or rows.dtype != torch.float32 or len(rows) < 256 or weight.shape[1] % LANES:
+    if not _OWN_PRODUCT or rows.dtype != torch.float32 or rows.shape[0] < 256 or weight.shape[1] % LANES:
         return rows @ weight
     strips = weight.reshape(len(weight), -1, LANES).transpose(0, 1).contiguous().numpy()
     x, out = rows.contiguous().numpy(), torch.empty(len(rows), weight.shape[1])
@@ -71,5 +71,7 @@ class _Project(torch.autograd.Function):
 
 
 def project(rows: torch.Tensor, weight: torch.Tensor, dtype: torch.dtype, floor: float) -> torch.Tensor:
-    """`rows @ weight` in float32. A CPU multiplies in `dtype`, and drops a row's gradient of norm `floor` or less."""
-    return _Project.apply(rows, weight, dtype, floor) if rows.is_cpu else rows @ weight
+    """`rows @ weight` in float32. A CPU trains in `dtype`, and drops a row's gradient of norm `floor` or less."""
+    if not rows.is_cpu:
+        return rows @ weight
+    return _Project.apply(rows, weight, dtype, floor) if torch.is_grad_enabled() else _multiply(rows, weight)

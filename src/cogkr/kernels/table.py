@@ -7,25 +7,28 @@ from typing import Any
 import numpy as np
 import torch
 
+from cogkr.kernels.forms import Fused
 from cogkr.kernels.segments import take
+
+_TOKEN = torch.zeros(())
+
+
+def _aligned(count: int, width: int) -> np.ndarray:
+    return torch.empty(count, width).numpy()  # torch aligns to cache lines, and NumPy does not
 
 
 class _Storage:
     """Kept apart from `Table` so that autograd nodes can hold it without forming a reference cycle."""
 
-    def __init__(self, capacity: int, width: int) -> None:
-        self.buffer = torch.empty(capacity, width)
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
         self.size = 0
         self._grad: torch.Tensor | None = None
 
     @property
-    def values(self) -> np.ndarray:
-        return self.buffer.numpy()
-
-    @property
     def grad(self) -> torch.Tensor:
         if self._grad is None:
-            self._grad = torch.zeros(self.size, self.buffer.shape[1])
+            self._grad = torch.zeros(self.size, self.values.shape[1])
         return self._grad
 
 
@@ -38,12 +41,12 @@ class Table:
     """
 
     def __init__(self, capacity: int, width: int) -> None:
-        self.storage = _Storage(capacity, width)
-        self.token = torch.zeros(())
+        self.storage = _Storage(_aligned(capacity, width))
+        self.token = _TOKEN
 
     @staticmethod
     def of(rows: torch.Tensor) -> Table:
-        table = Table(*rows.shape)
+        table = Table(0, rows.shape[1])
         table.append(rows)
         return table
 
@@ -51,11 +54,11 @@ class Table:
         return self.storage.size
 
     def append(self, rows: torch.Tensor) -> None:
-        self.token = _Append.apply(self.token, rows, self.storage)
+        self.token = _Append.run(self.token, rows, self.storage)
 
     def take(self, rows: np.ndarray) -> torch.Tensor:
         """A copy of some distinct rows."""
-        return _Take.apply(self.token, rows, self.storage)
+        return _Take.run(self.token, rows, self.storage)
 
 
 class PlainTable:
@@ -74,14 +77,17 @@ class PlainTable:
         return take(self.rows, rows)
 
 
-class _Append(torch.autograd.Function):
+class _Append(Fused):
     @staticmethod
     def forward(ctx: Any, token: torch.Tensor, rows: torch.Tensor, storage: _Storage) -> torch.Tensor:
-        start, stop = storage.size, storage.size + len(rows)
-        if stop > len(storage.buffer):
-            old, storage.buffer = storage.buffer, torch.empty(2 * stop, rows.shape[1])
-            storage.buffer[:start] = old[:start]
-        storage.buffer[start:stop] = rows
+        start, stop, old = storage.size, storage.size + rows.shape[0], storage.values
+        if not len(old):  # a table of one block needs no copy
+            storage.values = rows.detach().contiguous().numpy()
+        else:
+            if stop > len(old):
+                storage.values = _aligned(2 * stop, rows.shape[1])
+                storage.values[:start] = old[:start]
+            storage.values[start:stop] = rows.detach().numpy()
         storage.size = stop
         ctx.storage, ctx.block = storage, slice(start, stop)
         return torch.zeros(())
@@ -91,7 +97,7 @@ class _Append(torch.autograd.Function):
         return token, ctx.storage.grad[ctx.block], None
 
 
-class _Take(torch.autograd.Function):
+class _Take(Fused):
     @staticmethod
     def forward(ctx: Any, token: torch.Tensor, rows: np.ndarray, storage: _Storage) -> torch.Tensor:
         ctx.rows, ctx.storage = rows, storage

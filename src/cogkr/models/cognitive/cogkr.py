@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -22,6 +22,7 @@ from cogkr.graph.graph import Edges, Graph
 from cogkr.kernels.forms import host
 from cogkr.kernels.listing import DeviceEdges
 from cogkr.kernels.segments import group_logsumexp, group_sums, take
+from cogkr.models.cognitive.factors import Factors
 from cogkr.models.cognitive.pagerank import pagerank, ranked_edges
 from cogkr.models.cognitive.search import Search, Step
 
@@ -80,6 +81,7 @@ class CogKR(Model):
         # Fixed in training like a weight, so that hiding a fact cannot reorder the neighbours of other entities.
         self.register_buffer("pagerank", torch.zeros(num_entities))
         self._edges: WeakKeyDictionary[Graph, Edges | DeviceEdges] = WeakKeyDictionary()
+        self._factors: Factors | None = None
 
     @classmethod
     def defaults(cls, data: TrainingSet, seconds: float) -> dict[str, Any]:
@@ -104,10 +106,12 @@ class CogKR(Model):
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         if not np.array_equal(arrays["pagerank"], self.pagerank.numpy()):
             self._edges.clear()
+        self._factors = None
         super().restore(arrays)
 
     def _apply(self, *arguments: Any, **options: Any) -> Self:
         self._edges.clear()
+        self._factors = None
         return super()._apply(*arguments, **options)
 
     def embeddings(self, graph: Graph) -> dict[str, np.ndarray]:
@@ -116,6 +120,14 @@ class CogKR(Model):
     def asked(self, graph: Graph, query: Query, rng: np.random.Generator | None) -> torch.Tensor:
         """The vector of each row's relation: [batch, embedding]."""
         return take(self.relations, query.relations)
+
+    def factors(self, project: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]) -> Factors:
+        """Kept from one question to the next, until a pass with gradients shows that the weights are to change."""
+        if torch.is_grad_enabled():
+            self._factors = None
+            return Factors.of(self, project)
+        self._factors = self._factors or Factors.of(self, project)
+        return self._factors
 
     def edges(self, graph: Graph) -> Edges | DeviceEdges:
         """The graph's edges in the order in which the cap on neighbours keeps them, on the model's device."""

@@ -10,7 +10,7 @@ import torch
 from torch.nn import functional
 
 from cogkr.core.query import Query
-from cogkr.graph.graph import Edges, Graph, among, row_offsets
+from cogkr.graph.graph import Edges, Graph, among, numbered
 from cogkr.kernels.expanders import Expander, FusedExpander, Keys, PlainExpander
 from cogkr.kernels.expansion import SLOPE, Request
 from cogkr.kernels.forms import host
@@ -18,7 +18,6 @@ from cogkr.kernels.gru import mean_messages
 from cogkr.kernels.listing import ENTITY
 from cogkr.kernels.projection import project
 from cogkr.kernels.segments import group_logsumexp, take
-from cogkr.kernels.simd import LANES
 from cogkr.kernels.table import PlainTable, Table
 
 if TYPE_CHECKING:
@@ -64,8 +63,12 @@ class Search:
         self.model, self.graph, self.query = model, graph, query
         self.project = partial(project, dtype=dtype, floor=floor)
         self.config = config = model.config
-        self.width = -(-config.hidden // LANES) * LANES
-        keys, edges = self._prepare_weights(model.asked(graph, query, rng)), model.edges(graph)
+        self.factors = factors = model.factors(self.project)
+        self.width = factors.key_of_state.shape[1]
+        asked = model.asked(graph, query, rng)
+        self.source_of_query = torch.addmm(factors.source_bias, asked, factors.source_of_query)
+        of_vectors = partial(self.project, weight=factors.key_of_entity)  # a closure over `self` would make a cycle
+        keys, edges = Keys(lambda ids: of_vectors(model.entities(ids)), factors.relation_keys), model.edges(graph)
 
         nodes = len(query) * (1 + config.edges_per_step * (config.hops - 1))
         reach = config.neighbours + 2 * int(np.diff(query.hidden_offsets).max())  # a loop is two edges of one node
@@ -76,29 +79,7 @@ class Search:
         self.visited = self.state_of = np.empty(0, np.int64)  # sorted nodes, and the row of each one's latest state
         self.links = np.empty((3, 0), np.int64)  # the cognitive graphs' edges: (target node, source node, relation)
         self.steps: list[Step] = []
-
-    def _prepare_weights(self, asked: torch.Tensor) -> Keys:
-        """Split the weights by what they multiply, and pad hidden widths with zeros to whole vectors."""
-        model, size, spare = self.model, self.config.embedding, self.width - self.config.hidden
-
-        def outputs(weight: torch.Tensor) -> torch.Tensor:
-            blocks = weight.T.reshape(weight.shape[1], -1, self.config.hidden)
-            return functional.pad(blocks, (0, spare)).flatten(1)
-
-        def from_state(weight: torch.Tensor) -> torch.Tensor:
-            return functional.pad(weight, (0, 0, 0, spare))
-
-        w1, w2, w_input = outputs(model.w1.weight), outputs(model.w2.weight), outputs(model.gru.weight_ih)
-        self.key_of_state = from_state(w1[2 * size :])
-        self.source_of_node = torch.cat([from_state(w2[: -2 * size]), w2[-2 * size : -size]])
-        self.gates_of_entity = w_input[size:]
-        self.gates_of_state = from_state(outputs(model.gru.weight_hh))
-        self.gate_bias = outputs(model.gru.bias_hh[:, None])
-        self.relation_gates = self.project(model.relations, w_input[:size]) + outputs(model.gru.bias_ih[:, None])
-        self.source_of_query = asked @ w2[-size:] + outputs(model.w2.bias[:, None])
-        relation_keys = model.relations @ w1[size : 2 * size] + outputs(model.w1.bias[:, None])
-        of_vectors = partial(self.project, weight=w1[:size])  # a closure over `self` would make a reference cycle
-        return Keys(lambda entities: of_vectors(model.entities(entities)), relation_keys)
+        self.row_starts = np.arange(len(query) + 1) << 32
 
     def run(self, goals: np.ndarray, rng: np.random.Generator | None = None) -> Step:
         """Take all the steps, and return the last, which keeps only the edges into each row's goal.
@@ -119,7 +100,7 @@ class Search:
         frontier = _Frontier(np.arange(size) << 32 | heads, vectors.new_zeros(size), vectors, states)
         for _ in range(self.config.hops - 1):
             step = self._expand(frontier, None, rng)
-            nodes, into = np.unique(step.targets, return_inverse=True)
+            nodes, into = numbered(step.targets)
             attention = group_logsumexp(step.log_p.detach() if rng else step.log_p, into, len(nodes))
             attention = attention - take(group_logsumexp(attention, nodes >> 32, size), nodes >> 32)
             vectors = self.model.entities(nodes & ENTITY)
@@ -127,16 +108,18 @@ class Search:
         return frontier
 
     def _lists(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return row_offsets(nodes >> 32, len(self.query)), nodes & ENTITY
+        return nodes.searchsorted(self.row_starts), nodes & ENTITY
 
     def _visit(self, frontier: _Frontier, goals: np.ndarray | None) -> tuple[Request, torch.Tensor, torch.Tensor]:
         """The frontier's states replace any earlier ones. Gives what an `Expander` takes. A last step has `goals`."""
         nodes, attention, vectors, states = frontier
-        rows = len(self.states) + np.arange(len(nodes))
-        self.visited, latest = np.unique(np.concatenate([nodes, self.visited]), return_index=True)
-        self.state_of = np.concatenate([rows, self.state_of])[latest]
+        earlier = len(self.visited)
+        self.visited, places = numbered(np.concatenate([self.visited, nodes]))
+        self.state_of, before = np.empty_like(self.visited), self.state_of
+        self.state_of[places[:earlier]] = before
+        self.state_of[places[earlier:]] = np.arange(len(self.states), len(self.states) + len(nodes))
         self.states.append(states)
-        sources = self.project(torch.cat([states, vectors], 1), self.source_of_node)
+        sources = self.project(torch.cat([states, vectors], 1), self.factors.source_of_node)
         sources = functional.leaky_relu(sources + take(self.source_of_query, nodes >> 32), float(SLOPE), inplace=True)
 
         barred = np.empty(0, np.int64)
@@ -156,7 +139,7 @@ class Search:
             self.config.neighbours,
             self.config.edges_per_step if goals is None else 0,
         )
-        return request, sources, self.project(states, self.key_of_state)
+        return request, sources, self.project(states, self.factors.key_of_state)
 
     def _expand(self, frontier: _Frontier, goals: np.ndarray | None, rng: np.random.Generator | None = None) -> Step:
         """System 1: choose among the frontier's edges."""
@@ -170,11 +153,12 @@ class Search:
         if not self.config.system2:
             return vectors.new_zeros(len(frontier), self.width)
         links = np.hstack([self.links, [step.targets, step.sources, step.relations]])
-        links = links[:, np.lexsort(links[::-1])]
-        self.links = links[:, np.diff(links, prepend=-1).any(0)]
-        targets, sources, relations = self.links[:, among(self.links[0], frontier)]
+        links = links.take(np.lexsort(links[::-1]), 1)
+        self.links = links.compress(np.append(True, (links[:, 1:] != links[:, :-1]).any(0)), 1)
+        targets, sources, relations = self.links.compress(among(self.links[0], frontier), 1)
         offsets = np.append(np.searchsorted(targets, frontier), len(targets))
-        senders, sender_of = np.unique(self.state_of[np.searchsorted(self.visited, sources)], return_inverse=True)
-        states = self.states.take(senders)
-        gates = self.project(vectors, self.gates_of_entity), self.project(states, self.gates_of_state) + self.gate_bias
-        return mean_messages((offsets, sender_of, relations.copy()), gates[0], self.relation_gates, gates[1], states)
+        senders, sender_of = numbered(self.state_of[self.visited.searchsorted(sources)])
+        states, factors = self.states.take(senders), self.factors
+        own = self.project(vectors, factors.gates_of_entity)
+        sent = self.project(states, factors.gates_of_state) + factors.gate_bias
+        return mean_messages((offsets, sender_of, relations.copy()), own, factors.relation_gates, sent, states)
