@@ -10,11 +10,10 @@ import numpy as np
 
 from cogkr.core.query import Query
 from cogkr.data import files
-from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 from cogkr.tasks import drawing, page, text, wording
 from cogkr.tasks.bars import Bars
-from cogkr.tasks.names import Fact, Finder, fact_ids, fact_labels
+from cogkr.tasks.names import Fact, fact_ids, fact_indices, fact_labels
 from cogkr.tasks.results import Record
 from cogkr.tasks.rulebook import readable_rule
 from cogkr.tasks.trained import Trained
@@ -33,7 +32,7 @@ class Reasons(Record):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a page (`.html`), a picture (`.svg`) or Graphviz source (`.dot`)."""
-        check_picture_path(Path(path))
+        files.check_picture(Path(path), WRITERS)
         with files.atomic(Path(path)) as temporary:
             temporary.write_text(WRITERS[Path(path).suffix.lower()](self), encoding="utf-8")
 
@@ -47,14 +46,8 @@ class Reasons(Record):
         return page.as_frame(self)
 
 
-def check_picture_path(path: Path, inputs: Sequence[files.PathLike] = ()) -> None:
-    if path.suffix.lower() not in WRITERS:
-        raise CogKRError(f"cannot tell the format of {path}: end its name with {', '.join(WRITERS)}")
-    files.check_writable(path, inputs)
-
-
 def explain(trained: Trained, fact: Fact, bars: Bars) -> Reasons:
-    indices = Finder(trained.catalog).fact(fact)
+    indices = fact_indices(trained.catalog, fact)
     graph, _ = bars.apply(trained, [indices[0], indices[2]])
     (probability,) = trained.calibration.of_facts(trained.model, graph, np.array([indices])).tolist()
     return reasons(trained, graph, indices, probability)
