@@ -3,7 +3,7 @@ import warnings
 import pytest
 import torch
 
-from cogkr import api
+from cogkr import api, experiments
 from cogkr.core.devices import choose_device
 from tests.devices.simulated import DEVICE, Accelerator
 
@@ -11,7 +11,8 @@ from tests.devices.simulated import DEVICE, Accelerator
 @pytest.fixture
 def accelerator(monkeypatch):
     """The simulated device, which calls of the library reach by its name."""
-    monkeypatch.setattr(api, "choose_device", lambda name: DEVICE if name == str(DEVICE) else choose_device(name))
+    for module in (api, experiments):
+        monkeypatch.setattr(module, "choose_device", lambda name: DEVICE if name == "meta" else choose_device(name))
     with Accelerator() as mode, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "for .*: copying from a non-meta parameter")
         yield mode

@@ -7,8 +7,11 @@ import torch
 from hypothesis import HealthCheck, Phase, given, settings
 
 from cogkr.core.scores import SparseScores
+from cogkr.models.cognitive.cogkr import CogKRConfig
+from cogkr.models.cognitive.wide import WideConfig
 from tests.cases import BATCH, random_case
 from tests.cognitive import test_cogkr, test_wide
+from tests.devices.simulated import DEVICE
 
 quick = settings(max_examples=10, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -58,3 +61,14 @@ def test_the_wide_search(device, monkeypatch, seed, config):
     for model in (other, cpu):
         model.loss(graph, query, answers, np.zeros(BATCH)).backward()
     assert_same_gradients(*({key: part.grad for key, part in model.named_parameters()} for model in (other, cpu)))
+
+
+def test_the_host_waits_no_more_often_for_a_larger_batch(accelerator):
+    graph, query, _ = random_case(0)
+    for model in (test_cogkr.untrained(CogKRConfig(7, 9), graph), test_wide.untrained(WideConfig(), graph)):
+        waits = []
+        for copies in (1, 8):
+            accelerator.waits = 0
+            model.to(DEVICE).score(graph, query.take(np.arange(BATCH).repeat(copies)))
+            waits.append(accelerator.waits)
+        assert waits[0] == waits[1] < 60

@@ -34,12 +34,14 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
 
 @contextmanager
 def within_memory() -> Iterator[None]:
-    """Report a full GPU, or an allocation that the system refuses, as something that the user can mend."""
+    """Report a full or unusable GPU, or an allocation that the system refuses, as something that the user can mend."""
     advice = "train with a lower batch_size or width (--set KEY=VALUE)"
     try:
         yield
     except torch.OutOfMemoryError as error:
         raise CogKRError(f"the GPU ran out of memory; use --device cpu, or {advice}") from error
+    except torch.AcceleratorError as error:  # it is busy, or this build of PyTorch has no code for it
+        raise CogKRError(f"the GPU failed ({str(error).splitlines()[0]}); use --device cpu") from error
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and "DefaultCPUAllocator" not in str(error):  # torch has no class for it
             raise
