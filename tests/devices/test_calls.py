@@ -36,7 +36,12 @@ def test_a_gpu_is_taken_if_there_is_one_unless_the_user_says_otherwise(gpus, mon
     gpus(0)
     assert choose_device() == CPU
     gpus(2)
-    assert [str(choose_device(name)) for name in (None, "cpu", "CUDA", "cuda:1")] == "cuda:0 cpu cuda:0 cuda:1".split()
+    assert [str(choose_device(name)) for name in (None, "cpu", "CUDA", "cuda:1")] == [
+        "cuda:0",
+        "cpu",
+        "cuda:0",
+        "cuda:1",
+    ]
     monkeypatch.setenv("LOCAL_RANK", "3")
     assert str(choose_device()) == "cuda:1"
     monkeypatch.setenv("COGKR_DEVICE", "cpu")

@@ -111,7 +111,7 @@ def test_the_gradient_of_complex_matches_plain_autograd():
         loss + sum((0.05 * part.abs() ** 3 + 0.02 * part.abs() ** 2).sum() for part in (h, r, t)), tables
     )
 
-    stage.loss_of(triples, Rivals.of(np.arange(graph.num_entities))).backward()
+    stage.loss_of(triples, Rivals.of(np.arange(graph.num_entities)), None).backward()
     for table, wanted in zip((model.entities, model.relations), expected, strict=True):
         ids, grads = table.take_gradient()
         got = torch.zeros(wanted.shape).index_add(0, torch.from_numpy(ids), grads)

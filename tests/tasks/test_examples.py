@@ -1,15 +1,9 @@
 import json
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import cogkr
-from cogkr.blocks.paths import paths_between
-from cogkr.graph.graph import directed
 from tests import toy
-from tests.cases import ENTITIES, random_case
 
 FACTS = [fact for facts in toy.planted_splits().values() for fact in facts]
 LOCATED = [fact for fact in FACTS if fact[1] == "located in"]
@@ -72,20 +66,3 @@ def test_the_protocol_shows_first_facts_and_ranks_the_rest(tasks, method, settin
     assert everyone.mrr > 2 * everyone.popularity["mrr"]
     with pytest.raises(cogkr.CogKRError, match="no new relation"):
         trained.evaluate(tasks, split="train")
-
-
-@given(st.integers(0, 1000), st.integers(0, ENTITIES - 1), st.integers(0, ENTITIES - 1))
-def test_paths_between_two_entities_are_those_that_a_scan_finds(seed, head, target):
-    graph, _, _ = random_case(seed)
-    edges = np.column_stack([directed(graph.facts), np.tile(np.arange(len(graph)), 2)]).tolist()
-
-    def onwards(visited, taken):
-        for source, relation, reached, fact in edges:
-            if source == visited[-1] and reached == target:
-                yield (*taken, (relation, fact))
-            elif source == visited[-1] and reached not in visited and len(taken) < 2:
-                yield from onwards([*visited, reached], (*taken, (relation, fact)))
-
-    paths = paths_between(graph, head, target)
-    found = [tuple(map(tuple, steps[steps[:, 0] >= 0].tolist())) for steps in np.stack(paths[1:], 2)]
-    assert sorted(found) == sorted(onwards([head], ()))

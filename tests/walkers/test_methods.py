@@ -24,7 +24,7 @@ def model_for(name, graph, **settings):
 
 def episode_of(stage, seed=0):
     rng = np.random.default_rng(seed)
-    triples, query = stage.asked(rng)
+    triples, query = stage.own_batch(rng)
     with torch.no_grad():
         walks, counts, _ = stage.model.walk(stage.data.graph, query, triples[:, 2]).sample(20, 0, rng)
     return Episode(triples, query, walks, counts)

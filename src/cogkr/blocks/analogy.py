@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cogkr.blocks.paths import LONGEST, paths_between
+from cogkr.blocks.search import short_paths
 from cogkr.core.explanation import Evidence, Explanation
 from cogkr.core.features import relation_counts
 from cogkr.core.model import Model
@@ -17,6 +17,7 @@ from cogkr.core.ranking import batch_size, checked_scores
 from cogkr.core.scores import DenseScores, Row, Scores
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.graph.graph import Graph
+from cogkr.kernels.paths import NONE
 
 _PATHS, _RELATIONS = 24, 4  # guesses of each kind that are kept
 _STEP = 0.5  # the prior chance that a path goes on
@@ -75,8 +76,8 @@ class Analogy(Model):
         return graph.derived(("plan", self, relation), plan)
 
     def _make_plan(self, graph: Graph, pairs: np.ndarray) -> _Plan:
-        counts, kinds = relation_counts(graph), np.arange(2 * self.num_relations)
-        found = [_path_chances(graph, counts, *pair) for pair in pairs.tolist()]
+        kinds = np.arange(2 * self.num_relations)
+        found = [_path_chances(graph, *pair) for pair in pairs.tolist()]
         paths = {
             path: _STEP ** len(path) * _agreement([one.get(path, 0) for one in found]) for one in found for path in one
         }
@@ -92,7 +93,7 @@ class Analogy(Model):
         usual = popularity * _TINY**_SOFTEN
         for answer in set(pairs[:, 1].tolist()):
             usual[answer] += (popularity[answer] * _agreement(pairs[:, 1] == answer)) ** _SOFTEN
-        profiles = counts.log1p()
+        profiles = relation_counts(graph).log1p()
         profiles = sparse.diags_array(1 / np.sqrt(profiles.power(2).sum(1)).clip(_TINY)) @ profiles
         likeness = (profiles @ profiles[pairs[:, 1]].T).toarray().max(1, initial=0)
         steps = {relation: _walk(graph, relation) for relation in set().union(*paths)}
@@ -141,10 +142,11 @@ class Analogy(Model):
         parts = {guess: float(chances[0, answer]) for guess, chances in self._guesses(base, plan, query.heads).items()}
         whole = sum(parts.values()) + plan.usual[answer] + 1e-30
         pieces: dict[tuple[int, ...], Evidence] = {}  # by their facts, as two guesses may lead along one path
-        paths = paths_between(base, int(query.heads[0]), answer)
+        paths = short_paths(base, Query.of(query.heads, 0 * query.heads), answer)
         for guess, part in parts.items():
             if isinstance(guess, tuple):
-                taken = paths.facts[(paths.relations == (*guess, *[-1] * (LONGEST - len(guess)))).all(1), : len(guess)]
+                padded = guess + (NONE,) * (paths.facts.shape[1] - len(guess))
+                taken = paths.facts[(paths.relations == padded).all(1), : len(guess)]
                 own = [Evidence(1 / len(taken), facts) for facts in taken[:3]]
             else:
                 own = list(self.model.explain(base, Query.of(query.heads, np.array([guess])), answer).evidence[:3])
@@ -169,14 +171,11 @@ def _strongest(weights: dict[Any, float], count: int) -> dict[Any, float]:
     return {guess: weight**_SOFTEN for guess, weight in sorted(weights.items(), key=lambda item: -item[1])[:count]}
 
 
-def _path_chances(graph: Graph, counts: Any, head: int, answer: int) -> dict[tuple[int, ...], float]:
+def _path_chances(graph: Graph, head: int, answer: int) -> dict[tuple[int, ...], float]:
     """For each path of relations, the chance that a random walk along it leads from the head to the answer."""
-    paths = paths_between(graph, head, answer)
-    taken, choices = paths.relations >= 0, np.ones(paths.relations.shape)
-    if taken.any():
-        choices[taken] = counts[paths.sources[taken], paths.relations[taken]]
+    paths = short_paths(graph, Query.of(np.array([head]), np.zeros(1, int)), answer)
     kinds, which = np.unique(paths.relations, axis=0, return_inverse=True)
-    chances = np.bincount(which.ravel(), 1 / choices.prod(1))
+    chances = np.bincount(which.ravel(), paths.resource)
     return {tuple(kind[kind >= 0].tolist()): chance for kind, chance in zip(kinds, chances, strict=True)}
 
 

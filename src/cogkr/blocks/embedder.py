@@ -15,7 +15,7 @@ from cogkr.blocks.candidates import Candidates, Own, Shared
 from cogkr.blocks.folds import Folds
 from cogkr.blocks.gradient import Embedding, GradientStage, training_dtype
 from cogkr.blocks.losses import LOSSES, SAMPLERS, Rivals, contrast
-from cogkr.blocks.paths import linking_paths
+from cogkr.blocks.search import linking_paths
 from cogkr.core.bounds import check_bounds, check_choices
 from cogkr.core.devices import seeded
 from cogkr.core.explanation import Explanation
@@ -278,13 +278,13 @@ class Contrasting(GradientStage):
         rivals = Rivals.drawn(rng, self.data.graph, config.negatives, config.sampler)
         dropout = seeded(int(rng.integers(2**63)), self.model.device)
         with dropout, torch.autocast("cpu", enabled=self.dtype == torch.bfloat16):
-            return self.loss_of(triples, rivals), triples[..., 0].size
+            return self.loss_of(triples, rivals, rng), triples[..., 0].size
 
     def hiding(self, triples: np.ndarray) -> Query | None:
         """What each row may not see, for a method that reads the graph."""
         return None
 
-    def loss_of(self, triples: np.ndarray, rivals: Rivals) -> Tensor:
+    def loss_of(self, triples: np.ndarray, rivals: Rivals, rng: np.random.Generator) -> Tensor:
         model, config, graph = self.model, self.model.config, self.data.graph
         heads, relations, answers = triples.reshape(-1, 3).T
         query = self.hiding(triples.reshape(-1, 3))

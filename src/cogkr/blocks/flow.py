@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogkr.core.explanation import Evidence
+from cogkr.core.explanation import PIECES, Evidence
 
 _BEAM = 48
-_PIECES = 20
 _LEAST_WEIGHT = 1e-4
 
 
@@ -72,5 +71,5 @@ def trace(hops: list[Hop], head: int, answer: int) -> tuple[tuple[Evidence, ...]
         flow, paths = earlier, dict(sorted(longer.items(), key=lambda item: -item[1])[:_BEAM])
 
     complete = [(path.facts, weight) for path, weight in paths.items() if path.facts and path.nodes[0] == head]
-    evidence = tuple(Evidence(min(weight, 1.0), tuple(dict.fromkeys(facts))) for facts, weight in complete[:_PIECES])
+    evidence = tuple(Evidence(min(weight, 1.0), tuple(dict.fromkeys(facts))) for facts, weight in complete[:PIECES])
     return evidence, dict(subgraph) if evidence else {}

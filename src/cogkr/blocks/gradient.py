@@ -15,6 +15,7 @@ from cogkr.blocks.pooling import Rows, pool
 from cogkr.core import world
 from cogkr.core.bounds import check_array
 from cogkr.core.model import Model
+from cogkr.core.query import Query
 from cogkr.core.stage import Stage, TrainingSet
 from cogkr.kernels.forms import host, put
 from cogkr.kernels.optimizer import adagrad_rows, adam_rows
@@ -110,6 +111,12 @@ class GradientStage(Stage):
         part = world.part(count) if count >= world.size() else slice(0, count)
         self._parts = part.stop - part.start, count
         return part
+
+    def own_batch(self, rng: np.random.Generator, evenly: bool = False) -> tuple[np.ndarray, Query]:
+        """This process's part of a random batch of `batch_size` triples, and their queries."""
+        triples = self.data.sample(rng, self.model.config.batch_size, evenly=evenly)
+        triples = triples[self.own_part(len(triples))]
+        return triples, self.data.query(triples, self.data.graph)
 
     def _gradients(self, rng: np.random.Generator) -> tuple[torch.Tensor, int, dict[str, Rows]]:
         """Of a whole batch: its loss, its queries and each embedding's rows. Other weights have their `grad`."""

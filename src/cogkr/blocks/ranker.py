@@ -175,10 +175,7 @@ class Classifying(GradientStage):
         self.max_steps = max(500, int(config.epochs * data.epoch) // config.batch_size)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        config, graph = self.model.config, self.data.graph
-        triples = self.data.sample(rng, config.batch_size)
-        triples = triples[self.own_part(len(triples))]
-        query = self.data.query(triples, graph)
+        config, graph, (triples, query) = self.model.config, self.data.graph, self.own_batch(rng)
         found = self.model.candidates(graph, query)
         right = found.ends == triples[found.rows, 2]
         usable = ~stored_answers(sight(graph, query), found.rows, found.ends)

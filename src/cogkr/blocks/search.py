@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from cogkr.core.explanation import Evidence, Explanation, Rule
+from cogkr.core.explanation import PIECES, Basis, Evidence, Explanation, Rule
 from cogkr.core.query import Query
 from cogkr.core.scores import SparseScores
 from cogkr.graph.graph import Graph
@@ -16,8 +16,8 @@ from cogkr.kernels.paths import NONE, Links, link_pairs
 
 UNREACHED = -70.0
 """The score of an entity that no path leads to."""
-PIECES = 20
 _LOOP_SHARE = 0.01
+_SHORT, _FAN = 3, 256
 
 
 def sight(graph: Graph, query: Query) -> Sight:
@@ -34,6 +34,11 @@ def links(
     return link_pairs(
         sight(graph, query), (by_target, graph.shuffled_edges), next(pairs), next(pairs), longest, fan, most
     )
+
+
+def short_paths(graph: Graph, query: Query, end: int) -> Links:
+    """Those from the head of a query of one row to `end`: all of up to two facts, and of three all but a hub's."""
+    return links(graph, query, np.array([end]), _SHORT, _FAN, _FAN**2)
 
 
 def group_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,10 +71,19 @@ def strongest(weights: np.ndarray) -> np.ndarray:
     return np.argsort(-weights, kind="stable")[: min(PIECES, np.count_nonzero(weights > 0))]
 
 
-def path_explanation(facts: np.ndarray, weights: np.ndarray, rules: Sequence[Rule] = ()) -> Explanation:
+def path_explanation(
+    facts: np.ndarray, weights: np.ndarray, rules: Sequence[Rule] = (), basis: Basis = "reasoning"
+) -> Explanation:
     """Padded paths of facts, each with its share of the positive weights. `rules` are those of the strongest few."""
     whole, pieces = weights[weights > 0].sum(dtype=float), []
     for rank, place in enumerate(strongest(weights)):
         if path := tuple(dict.fromkeys(facts[place][facts[place] != NONE].tolist())):
             pieces.append(Evidence(float(weights[place] / whole), path, rules[rank] if rank < len(rules) else None))
-    return Explanation.of("reasoning", pieces)
+    return Explanation.of(basis, pieces)
+
+
+def linking_paths(graph: Graph, query: Query, answer: int) -> Explanation:
+    """For a score that no path produced: the paths to the answer, weighted by a plain random walk's chance of each."""
+    _, _, relations, facts = short_paths(graph, query, answer)
+    degrees = graph.degree[graph.facts[facts, 2 * (relations & 1)]]
+    return path_explanation(facts, 1 / np.where(facts == NONE, 1.0, degrees).prod(1), basis="post-hoc")

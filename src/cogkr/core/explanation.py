@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+PIECES = 20
+"""The most evidence that a method gives for one answer."""
 Basis = Literal["reasoning", "prior", "post-hoc"]
 Atom = tuple[int, int | str, int | str]
 """(stored relation, head term, tail term). A term is a variable's name, or an entity's index."""

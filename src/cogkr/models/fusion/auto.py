@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from cogkr.core.bounds import check_bounds
-from cogkr.core.explanation import Evidence, Explanation
+from cogkr.core.explanation import PIECES, Evidence, Explanation
 from cogkr.core.model import Model, load_weights, under
 from cogkr.core.query import Query
 from cogkr.core.scores import DenseScores, Scores, SparseScores
@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 _PREFIXES: dict[type[Model], str] = {Wide: "", ComplEx: "prior_", Rules: "rules_"}
 _SHARES: dict[type[Model], float] = {Wide: 1.0, ComplEx: 0.3, Rules: 0.05}
 _CERTAIN = -1e-3  # the log-probability past which rules are no surer
-_PIECES = 20
 _EXCLUDED = -1e4
 
 
@@ -202,7 +201,7 @@ class Auto(Model):
                 pieces[frozenset(piece.facts)] = Evidence(weight, same.facts, same.rule or piece.rule)
             for fact, weight in part.subgraph.items() if shares[name] else ():
                 subgraph[fact] += shares[name] * weight
-        evidence = sorted(pieces.values(), key=lambda piece: -piece.weight)[:_PIECES]
+        evidence = sorted(pieces.values(), key=lambda piece: -piece.weight)[:PIECES]
         return Explanation("reasoning", tuple(evidence), dict(subgraph), shares)
 
     def _members(self) -> list[tuple[str, Model]]:

@@ -10,7 +10,7 @@ import torch
 
 from cogkr.blocks.examples import MAX_EXAMPLES, example_pairs, mean_neighbours
 from cogkr.blocks.gradient import Embedding, GradientStage
-from cogkr.blocks.paths import linking_paths
+from cogkr.blocks.search import linking_paths
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
 from cogkr.core.model import Model, named_vectors
@@ -134,10 +134,8 @@ class _Training(GradientStage):
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         """A hinge between each episode's answer and wrong ones: half of them any entity, half drawn by degree."""
-        model, graph, size = self.model, self.data.graph, self.model.config.batch_size
-        triples = self.data.sample(rng, size, evenly=True)[self.own_part(size)]
+        model, graph, (triples, query) = self.model, self.data.graph, self.own_batch(rng, evenly=True)
         size, shape = len(triples), (len(triples), model.config.negatives)
-        query = self.data.query(triples, graph)
         wrong = np.where(
             rng.random(shape) < 0.5, rng.choice(graph.edges.target, shape), rng.integers(graph.num_entities, size=shape)
         )

@@ -70,10 +70,6 @@ class _Training(Contrasting):
 
     model: GAKE
 
-    def loss(self, rng: np.random.Generator) -> tuple[Tensor, int]:
-        self.rng = rng
-        return super().loss(rng)
-
     def _predicting(self, table: Embedding, subjects: np.ndarray, members: Tensor, rivals: Rivals) -> Tensor:
         asked = self.model.context(members)[None]
         own, others = (
@@ -82,7 +78,7 @@ class _Training(Contrasting):
         )
         return contrast(own.flatten(), others, subjects, rivals, self.model.config.loss, self.model.config.margin)
 
-    def loss_of(self, triples: np.ndarray, rivals: Rivals) -> Tensor:
+    def loss_of(self, triples: np.ndarray, rivals: Rivals, rng: np.random.Generator) -> Tensor:
         model, config, edges = self.model, self.model.config, self.data.graph.edges
         sample = triples.reshape(-1, 3)[::_THINNING]
         relations, entities = sample[:, 1].copy(), sample[:, 2].copy()
@@ -91,15 +87,15 @@ class _Training(Contrasting):
             return table(ids.astype(np.int64).ravel()).unflatten(0, ids.shape)
 
         # A walk out of the entity is read backwards, as a path into it.
-        walks = random_walks(edges, entities, self.rng.random((len(sample), config.hops)))
+        walks = random_walks(edges, entities, rng.random((len(sample), config.hops)))
         path = torch.cat(
             [rows(model.entities, edges.target[walks]), rows(model.relations, edges.relation[walks] ^ 1)], 1
         )
-        around = random_walks(edges, entities.repeat(config.edges), self.rng.random((len(sample) * config.edges, 1)))
+        around = random_walks(edges, entities.repeat(config.edges), rng.random((len(sample) * config.edges, 1)))
         incident = rows(model.relations, edges.relation[around].reshape(len(sample), -1) ^ 1)
         kinds = Rivals.of(np.arange(2 * model.num_relations))
         by_edges = self._predicting(model.entities, entities, incident, rivals)
         by_edges = by_edges + self._predicting(model.relations, relations, rows(model.entities, sample[:, ::2]), kinds)
         by_paths = self._predicting(model.entities, entities, path, rivals)
         contexts = config.path_context * by_paths + config.edge_context * by_edges
-        return super().loss_of(triples, rivals) + _THINNING * contexts
+        return super().loss_of(triples, rivals, rng) + _THINNING * contexts

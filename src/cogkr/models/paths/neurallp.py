@@ -158,8 +158,7 @@ class _Training(GradientStage):
         self.max_steps = max(500, int(model.config.epochs * data.epoch) // model.config.batch_size)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        triples = self.data.sample(rng, self.model.config.batch_size)
-        triples = triples[self.own_part(len(triples))]
-        rows, entities, shares = self.model.answers(self.data.graph, self.data.query(triples, self.data.graph))
+        triples, query = self.own_batch(rng)
+        rows, entities, shares = self.model.answers(self.data.graph, query)
         right = take(shares, np.flatnonzero(entities == triples[rows, 2]))
         return -(right + _EPSILON).log().sum() / len(triples), len(triples)

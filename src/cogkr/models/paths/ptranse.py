@@ -130,17 +130,13 @@ class _Training(Contrasting):
 
     model: PTransE
 
-    def loss(self, rng: np.random.Generator) -> tuple[Tensor, int]:
-        self.rng = rng
-        return super().loss(rng)
-
-    def loss_of(self, triples: np.ndarray, rivals: Rivals) -> Tensor:
+    def loss_of(self, triples: np.ndarray, rivals: Rivals, rng: np.random.Generator) -> Tensor:
         model, graph, facts = self.model, self.data.graph, triples.reshape(-1, 3)
         loss, found = (
-            super().loss_of(triples, rivals),
+            super().loss_of(triples, rivals, rng),
             model.reliable(graph, self.data.query(facts, graph), facts[:, 2]),
         )
-        drawn = best_in_rows(found.pair, found.resource / self.rng.standard_exponential(len(found.pair)), 1)
+        drawn = best_in_rows(found.pair, found.resource / rng.standard_exponential(len(found.pair)), 1)
         if not len(drawn):
             return loss
         paths, relations = model.compose(found.relations[drawn])[None], facts[found.pair[drawn], 1]

@@ -124,7 +124,7 @@ class Teaching(PolicyStage):
     model: DeepPath
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        graph, policy, (triples, query) = self.data.graph, self.model.policy, self.asked(rng)
+        graph, policy, (triples, query) = self.data.graph, self.model.policy, self.own_batch(rng)
         found = links(graph, query, triples[:, 2], self.model.config.hops, _FAN, _FOUND)
         shown = best_in_rows(found.pair, found.resource / rng.standard_exponential(len(found.pair)), _TAUGHT)
         paths, steps = np.nonzero(found.relations[shown] != NONE)

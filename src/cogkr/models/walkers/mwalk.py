@@ -68,7 +68,7 @@ class QLearning(PolicyStage):
     model: MWalk
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        config, (triples, query) = self.model.config, self.asked(rng)
+        config, (triples, query) = self.model.config, self.own_batch(rng)
         tree = self.model.tree(self.model.walk(self.data.graph, query), config.rollouts, config.waves)
         loss, later = torch.zeros((), device=self.model.device), np.zeros(1, np.float32)
         for level in reversed(tree.levels):

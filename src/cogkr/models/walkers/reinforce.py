@@ -42,11 +42,6 @@ class PolicyStage(GradientStage):
         super().__init__(model, data, config.learning_rate, config.weight_decay, config.entity_l2, _CLIP, trained)
         self.max_steps = max(500, int(config.epochs * data.epoch) // config.batch_size)
 
-    def asked(self, rng: np.random.Generator) -> tuple[np.ndarray, Query]:
-        triples = self.data.sample(rng, self.model.config.batch_size)
-        triples = triples[self.own_part(len(triples))]
-        return triples, self.data.query(triples, self.data.graph)
-
 
 class Reinforce(PolicyStage):
     """REINFORCE with an entropy bonus.
@@ -66,7 +61,7 @@ class Reinforce(PolicyStage):
         return 0.0
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        config, (triples, query) = self.model.config, self.asked(rng)
+        config, (triples, query) = self.model.config, self.own_batch(rng)
         walk = self.model.walk(self.data.graph, query, triples[:, 2])
         walks, counts, entropy = walk.sample(config.rollouts, self.dropout, rng)
         episode = Episode(triples, query, walks, counts)
