@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from cogkr.models.cognitive.wide import Wide
 
 _EPSILON = 1e-5
-_MOST_ITEMS = 1 << 21  # nodes, and edges of one step, that the rows of one sweep may have: about 700 bytes each
+_MOST_ITEMS = 1 << 22  # nodes, and edges of one step, that the rows of one sweep may have. Each holds a few states
 
 
 @dataclass(frozen=True)
