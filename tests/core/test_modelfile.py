@@ -1,6 +1,7 @@
 import json
 import pickle
 import struct
+import threading
 import zipfile
 
 import numpy as np
@@ -92,3 +93,21 @@ def test_a_failed_write_keeps_the_old_file(path):
         modelfile.write(path, {}, {}, {"objects": np.array([object()])})
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_mapped_table_is_checked_and_then_outlives_its_file(planted, tmp_path, monkeypatch):
+    path = tmp_path / "m.cogkr"
+    trained = cogkr.train(planted, path, model="distmult", steps=2)
+    table, content = trained.state.model.arrays()["entities"], path.read_bytes()
+    monkeypatch.setattr(modelfile, "_HUGE", table.nbytes)
+    monkeypatch.setattr(modelfile, "_RELEASE_SECONDS", 0)
+    assert not modelfile.read(path, mapped=True)[2]["model/entities"].flags.owndata
+
+    loaded = cogkr.load(path)
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.join()
+    path.write_bytes(content.replace(table.tobytes(), (table + 1).tobytes()))  # in place, as `cp` does
+    assert np.array_equal(loaded.state.model.arrays()["entities"], table)
+    with pytest.raises(cogkr.CogKRError, match=r"damaged .*(checksum|CRC)"):
+        cogkr.load(path)

@@ -8,13 +8,16 @@ from __future__ import annotations
 import json
 import math
 import struct
+import threading
 import zipfile
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
+import torch
 
 from cogkr.data import files
 from cogkr.data.memory import fits, too_large
@@ -24,6 +27,8 @@ VERSION = 1
 _FORMAT = "cogkr-model"
 _MANIFEST = "manifest.json"
 _ALIGNMENT = 64
+_HUGE = 1 << 28  # bytes
+_RELEASE_SECONDS = 5.0
 _HEADER = 30  # bytes of a member's header, before its name
 _ZIP64_FIELD = 20
 _PADDING_TAG = 0xD935  # the extra field that ZIP aligners use
@@ -79,8 +84,11 @@ def blaming(path: Path | str) -> Iterator[None]:
         raise CogKRError(f"{path} is truncated or damaged ({error}); copy it again, or train again") from error
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
-    """The manifest, the catalog and the arrays, each checked against its checksum."""
+def read(path: Path, mapped: bool = False) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
+    """The manifest, the catalog and the arrays, each checked against its checksum.
+
+    If `mapped`, a huge table of floats stays in the file. See `release`.
+    """
     if not path.exists():
         raise CogKRError(f"no model file at {path}")
     if not is_model(path):
@@ -97,17 +105,45 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarr
                 f"{path} was written by a newer cogkr (format version {manifest['version']}; "
                 f"this one reads up to {VERSION}); upgrade cogkr"
             )
-        arrays = {name: _array(archive, name, entry) for name, entry in manifest["arrays"].items()}
+        arrays = {name: _array(archive, name, entry, mapped) for name, entry in manifest["arrays"].items()}
         return manifest, json.loads(archive.read("catalog.json")), arrays
 
 
-def _array(archive: zipfile.ZipFile, name: str, entry: Mapping[str, Any]) -> np.ndarray:
+def _array(archive: zipfile.ZipFile, name: str, entry: Mapping[str, Any], mapped: bool) -> np.ndarray:
     with archive.open(f"{name}.npy") as member:
         np.lib.format.read_magic(member)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        shape, by_columns, dtype = np.lib.format.read_array_header_1_0(member)
         # The array must end with its member, since only there is the checksum compared.
-        fills = member.tell() + math.prod(shape) * dtype.itemsize == archive.getinfo(member.name).file_size
+        info, size = archive.getinfo(member.name), math.prod(shape) * dtype.itemsize
+        fills = member.tell() + size == info.file_size
         if not fills or (dtype.str, list(shape)) != (entry["dtype"], entry["shape"]):
             raise ValueError(f"the array {name} is not as the manifest lists it")
+        if mapped and size >= _HUGE and dtype == np.float32 and not by_columns:
+            return _mapped(archive, info)[-size:].view(dtype).reshape(shape)
         member.seek(0)
         return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def _mapped(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> np.ndarray:
+    whole = np.memmap(cast(IO[bytes], archive.fp), mode="c")
+    start = info.header_offset + _HEADER + sum(struct.unpack_from("<HH", whole.data, info.header_offset + _HEADER - 4))
+    member = np.asarray(whole[start : start + info.file_size])
+    if zlib.crc32(member.data) != info.CRC:
+        raise ValueError(f"{info.filename} fails its checksum")
+    return member
+
+
+def release(weights: Iterable[torch.Tensor]) -> None:
+    """Soon move mapped weights into memory, after which nothing done to the file can reach them.
+
+    Filling a gigabyte of new memory can take seconds, and a command that gives one answer needs only a few rows.
+    """
+
+    def move(huge: list[torch.Tensor]) -> None:
+        for weight in huge:
+            weight.data = torch.from_numpy(weight.detach().numpy().copy())
+
+    if huge := [weight for weight in weights if weight.is_cpu and weight.nbytes >= _HUGE]:
+        timer = threading.Timer(_RELEASE_SECONDS, move, [huge])
+        timer.daemon = True
+        timer.start()

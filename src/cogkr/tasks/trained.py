@@ -67,9 +67,9 @@ def save(trained: Trained, path: Path, checkpoint: Checkpoint | None = None) -> 
     modelfile.write(path, manifest, catalog, arrays)
 
 
-def load(path: Path) -> tuple[Trained, Checkpoint | None]:
-    """The model, and how to go on if its training was cut short."""
-    manifest, names, arrays = modelfile.read(path)
+def load(path: Path, mapped: bool = False) -> tuple[Trained, Checkpoint | None]:
+    """The model, and how to go on if its training was cut short. `mapped` is as for `modelfile.read`."""
+    manifest, names, arrays = modelfile.read(path, mapped)
 
     def group(name: str) -> dict[str, np.ndarray]:
         return under(f"{name}/", arrays)
