@@ -7,6 +7,7 @@ import sys
 import numba
 import pytest
 
+from cogkr.kernels import jit
 from tests.faults.children import room
 
 
@@ -34,6 +35,14 @@ def test_a_full_disk_neither_stops_a_kernel_nor_brings_back_its_old_code(start, 
     with room(index.stat().st_size + 100):  # the new index fits, and the new code does not
         assert start(2) == (2, False)
     assert [start(2), start(2)] == [(2, False), (2, True)]
+
+
+def test_a_kernel_is_compiled_again_when_one_that_it_imports_has_changed(start, tmp_path, monkeypatch):
+    (imported := tmp_path / "jit.py").touch()
+    monkeypatch.setattr(jit, "__file__", str(imported))  # the kernel imports its decorator from there
+    assert [start(1), start(1)] == [(1, False), (1, True)]
+    os.utime(imported, (0, 0))
+    assert [start(1), start(1)] == [(1, False), (1, True)]
 
 
 @pytest.mark.parametrize("ending", ["nbi", "nbc"])

@@ -14,6 +14,7 @@ import cogkr
 from tests import toy
 from tests.faults import damage
 
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 PLACES = {name: list(damage.places(damage.contents(name))) for name in ("cogkr-updated", "ilp", "pra-stopped", "rules")}
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
@@ -32,7 +33,6 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("damage") / "model.cogkr"
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", PLACES)
 @settings(max_examples=settings().max_examples // 2)
 @given(data=st.data())
@@ -48,11 +48,16 @@ def test_any_one_change_is_refused_or_harmless(facts, scratch, name, data):
         ("cogkr", "arrays graph/facts", "set 70"),
         ("cogkr", "arrays graph/facts", "set -1"),
         ("cogkr", "arrays graph/facts", "f8"),
+        ("cogkr", "arrays graph/facts", "reversed"),
         ("cogkr-updated", "arrays graph/removed", "set -1"),
         ("cogkr", "arrays habits/pairs", "set 6"),
         ("cogkr", "arrays habits/repeats", "shorter"),
         ("cogkr", "arrays calibration/curve", "set nan"),
         ("cogkr", "arrays model/entities.weight", "shorter"),
+        ("cogkr", "arrays model/entities.weight", "i1"),
+        ("cogkr", "arrays model/entities.weight", "set nan"),
+        ("ilp", "arrays model/base.relations", "set 1e+38"),
+        ("auto", "arrays model/mixer.shared", "i1"),
         ("cogkr", "manifest config hops", 2.5),
         ("cogkr", "manifest config neighbours", 10**400),
         ("cogkr", "manifest trained_entities", 71),
@@ -69,11 +74,26 @@ def test_any_one_change_is_refused_or_harmless(facts, scratch, name, data):
         ("pra-stopped", "manifest resume records", []),
         ("rules-stopped", "arrays resume/stage.steps", "set -1"),
         ("transe-stopped", "arrays resume/best", "deeper"),
+        ("transe-stopped", "arrays resume/stage.entities", "scalar"),
     ],
     ids=lambda value: str(value)[:30],
 )
 def test_an_index_or_a_size_that_does_not_fit_is_refused(facts, scratch, name, place, change):
     assert damage.use(damage.write(name, place.split(), change, scratch), facts)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value", "reason"),
+    [
+        ("transr", "width", 8192, "more weights than it holds"),
+        ("dkrl", "vocabulary", 10**7, "more weights than it holds"),
+        ("pra", "paths", 5000, "more weights than it holds"),
+        ("cogkr", "hops", 1000, "hops must be between"),
+    ],
+)
+def test_an_absurd_setting_is_refused_before_any_memory_is_taken(scratch, name, setting, value, reason):
+    with pytest.raises(cogkr.CogKRError, match=f"{scratch.name} is truncated or damaged .*{reason}"):
+        cogkr.load(damage.write(name, ("manifest", "config", setting), value, scratch))
 
 
 def enormous(member):

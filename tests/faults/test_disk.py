@@ -3,7 +3,6 @@
 import os
 import resource
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -13,8 +12,8 @@ from cogkr.tasks import complete
 from cogkr.web.store import Store
 from tests.faults import children
 from tests.faults.children import room
+from tests.faults.damage import RELEASED
 
-RELEASED = Path(__file__).parents[1] / "released/0.1.0"
 FULL = "File too large"
 
 
@@ -106,3 +105,11 @@ def test_a_run_outlives_the_reader_of_its_notes_and_needs_no_home(in_child, toy,
     arguments = ["train", planted_folder, "-o", path, "--model=toy", "--steps=9"]
     assert in_child(children.command, arguments, tmp_path / "out", None, resource.RLIM_INFINITY, nowhere) == 0
     assert cogkr.load(path).info.stages[0]["steps"] == 9
+
+
+def test_a_benchmark_that_has_no_home_to_go_to_names_the_cure(tmp_path, monkeypatch):
+    (tmp_path / "home").touch()
+    monkeypatch.setenv("COGKR_CACHE", str(tmp_path / "home/cache"))
+    monkeypatch.setenv("COGKR_MIRROR", tmp_path.as_uri())
+    with pytest.raises(CogKRError, match=r"Not a directory.*COGKR_CACHE"):
+        cogkr.read("wn18rr")

@@ -90,6 +90,8 @@ def test_only_a_clear_order_is_taken_from_a_batch(islands):
         ("predict", {**QUESTION, "head": "x" * (schemas.MAX_NAME + 1)}, 422, "at most 2000"),
         ("predict", {**QUESTION, "head": "\ud800"}, 422, "head: "),
         ("predict", {**QUESTION, "head": MARKUP + "?"}, 400, "unknown entity"),
+        ("predict", {**QUESTION, "head": 0}, 422, "head: Input should be a valid string"),
+        ("predict", {**QUESTION, "head": "0"}, 400, "unknown entity"),
         ("predict", {**QUESTION, "examples": [["a", "b"]]}, 422, "not both"),
         ("predict/batch", {"items": [QUESTION] * (schemas.MAX_BATCH + 1)}, 422, "at most 256 items"),
         ("predict/batch", {"items": [{**QUESTION, "explain": True}] * 52}, 422, "explains at most 512"),

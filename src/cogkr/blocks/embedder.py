@@ -174,6 +174,7 @@ class Embedder(Model):
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
         """An entity that the model does not know comes last as an answer, and as a head gives a tie of all."""
+        self.check(graph, query)
         heads, tails = self.encode(graph, query.heads, query), Shared(self.table(graph))
 
         def scored(head: Tensor, relations: np.ndarray) -> Tensor:

@@ -49,6 +49,7 @@ def paths_between(graph: Graph, head: int, target: int) -> Paths:
 
 def linking_paths(graph: Graph, query: Query, answer: int) -> Explanation:
     """For a score that no path produced: the paths to the answer, weighted by a plain random walk's chance of each."""
+    query.check(graph, answer)
     paths = paths_between(graph, int(query.heads[0]), answer)
     chances = np.where(paths.sources < 0, 1, 1 / graph.degree[paths.sources].clip(1)).prod(1)
     chances[np.isin(paths.facts, query.hidden).any(1)] = 0

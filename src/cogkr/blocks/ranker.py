@@ -111,8 +111,7 @@ class PathRanker(Model):
         super().restore(arrays)
 
     def candidates(self, graph: Graph, query: Query) -> Reached:
-        if graph.num_relations != self.num_relations:
-            raise IndexError("the graph's relations are not those of the paths")
+        self.check(graph, query)
         arrivals = allocate(sight(graph, query), self.table.numpy(), self.config.floor)
         owner, firsts = number_distinct(arrivals.row, arrivals.end, graph.num_entities)
         return Reached(arrivals.row[firsts], arrivals.end[firsts], arrivals, owner)

@@ -20,8 +20,8 @@ PIECES = 20
 _LOOP_SHARE = 0.01
 
 
-def sight(graph: Graph, query: Query) -> Sight:
-    query.check(graph)
+def sight(graph: Graph, query: Query, ends: np.ndarray | int = 0) -> Sight:
+    query.check(graph, ends)
     return Sight(graph.edges, graph.facts, query.heads, query.relations, query.hidden_offsets, query.hidden)
 
 
@@ -32,7 +32,7 @@ def links(
     by_target = graph.derived("edges by target", lambda: graph.edges.ordered_by(lambda *edge: edge[2]))
     pairs = (np.ascontiguousarray(part, np.int64) for part in (np.arange(len(query)) if rows is None else rows, ends))
     return link_pairs(
-        sight(graph, query), (by_target, graph.shuffled_edges), next(pairs), next(pairs), longest, fan, most
+        sight(graph, query, ends), (by_target, graph.shuffled_edges), next(pairs), next(pairs), longest, fan, most
     )
 
 

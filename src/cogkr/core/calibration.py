@@ -14,7 +14,8 @@ from cogkr.core.features import COUNT, RISING, Contest, Habits, contests, questi
 from cogkr.core.logistic import STRAIGHT, fit_logistic, logistic
 from cogkr.core.model import Model
 from cogkr.core.query import Query
-from cogkr.core.ranking import batch_size
+from cogkr.core.ranking import DIVERGED, batch_size
+from cogkr.errors import CogKRError
 from cogkr.graph import Graph
 
 MIN_FALSE_FACTS = 20
@@ -47,7 +48,10 @@ class Calibration:
         return Calibration(Habits.of(graph), DEFAULT_WEIGHTS, np.zeros(graph.num_relations))
 
     def of_tails(self, contest: Contest, tails: np.ndarray) -> np.ndarray:
-        return logistic(contest.features(tails), contest.relation, self.weights, self.biases, self.curve)
+        probabilities = logistic(contest.features(tails), contest.relation, self.weights, self.biases, self.curve)
+        if np.isnan(probabilities).any():  # from an infinite score
+            raise CogKRError(DIVERGED)
+        return probabilities
 
     def of_facts(self, model: Model, graph: Graph, facts: np.ndarray) -> np.ndarray:
         """The probability of each fact [n, 3]. A stored one is judged with itself hidden."""

@@ -83,6 +83,12 @@ class Model(HostBuffers, ABC):
         """
         return self
 
+    def check(self, graph: Graph, query: Query, answers: np.ndarray | int = 0) -> None:
+        """For a method to call before its kernels, which index its weights by the graph's relations."""
+        query.check(graph, answers)
+        if graph.num_relations != self.num_relations and not self.by_example:
+            raise IndexError("the graph's relations are not those of the model")
+
     @abstractmethod
     def stages(self, data: TrainingSet) -> list[Stage]:
         """The phases of training, in order."""

@@ -64,10 +64,12 @@ class Query:
         visible = ~self.hides(rows, graph.edges.fact[places])
         return rows[visible], graph.edges.target[places[visible]].astype(np.int64)
 
-    def check(self, graph: Graph) -> None:
+    def check(self, graph: Graph, answers: np.ndarray | int = 0) -> None:
         """Kernels do not check bounds, so every index is checked here first."""
+        if not len(self) == len(self.relations) == len(self.hidden_offsets) - 1:
+            raise IndexError("a relation or a hidden fact has no row")
         for name, values, limit in (
-            ("entity", self.heads, graph.num_entities),
+            ("entity", np.append(self.heads, answers), graph.num_entities),
             ("relation", self.relations, 2 * graph.num_relations),
             ("fact", self.hidden, len(graph)),
         ):

@@ -15,7 +15,7 @@ from cogkr.graph import Graph
 
 _MAX_BATCH, _SPARSE_BATCH = 256, 128
 _MAX_CELLS = 1 << 23
-_DIVERGED = "the model gave a NaN score: its training diverged; train it again with a lower learning_rate"
+DIVERGED = "the model gave a NaN score: its training diverged; train it again with a lower learning_rate"
 
 
 def checked_scores(model: Model, graph: Graph, query: Query) -> Scores:
@@ -23,7 +23,7 @@ def checked_scores(model: Model, graph: Graph, query: Query) -> Scores:
     query.check(graph)
     scores = model.score(graph, query)
     if scores.has_nan():
-        raise CogKRError(_DIVERGED)
+        raise CogKRError(DIVERGED)
     return scores
 
 
@@ -31,7 +31,7 @@ def checked_relation_scores(model: Model, graph: Graph, pairs: np.ndarray) -> np
     """`model.score_relations` for (head, tail) pairs [n, 2], with NaN refused."""
     scores = model.score_relations(graph, *np.array(pairs.T, np.int64, order="C"))
     if np.isnan(scores).any():
-        raise CogKRError(_DIVERGED)
+        raise CogKRError(DIVERGED)
     return scores
 
 

@@ -139,6 +139,7 @@ class CogKR(Model):
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         """The enclosing subgraph of section 4.5.2. A path weighs its exact share of the answer's attention."""
+        self.check(graph, query, answer)
         search = Search(self, graph, query)
         search.run(goals=np.array([answer]))
         hops = [Hop(step.sources, step.targets, step.facts, host(step.log_p.double().exp())) for step in search.steps]

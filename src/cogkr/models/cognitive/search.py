@@ -61,6 +61,7 @@ class Search:
         rng: np.random.Generator | None = None,
     ) -> None:
         """`rng` is given in training."""
+        model.check(graph, query)
         self.model, self.graph, self.query = model, graph, query
         self.project = partial(project, dtype=dtype, floor=floor)
         self.config = config = model.config

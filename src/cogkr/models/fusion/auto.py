@@ -167,11 +167,13 @@ class Auto(Model):
         return self.prior.embeddings(graph) if self.prior else {}
 
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
+        self.check(graph, query)
         return self.reasoner.searched(graph, query)
 
     @torch.no_grad()
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
         """Each member's own evidence, weighted by how far the member lifts the answer above a typical entity."""
+        self.check(graph, query, answer)
         opinions = self._scored.get(_key(graph, query)) or self.opinions(graph, query)
         if opinions.shortlist:  # nearly every entity is outside it
             chance = -np.log(graph.num_entities)

@@ -105,6 +105,7 @@ class GMatching(Model):
 
     @torch.no_grad()
     def score(self, graph: Graph, query: Query) -> Scores:
+        self.check(graph, query)
         shown, everyone = self.shown(graph, query, None), np.arange(graph.num_entities)
         scores = shown.new_empty(len(query), len(everyone))
         block = _BLOCK if shown.is_cpu else BLOCK_FLOATS // self.from_pair.out_features

@@ -95,6 +95,7 @@ class NeuralLP(Model):
 
     def answers(self, graph: Graph, query: Query) -> Vector:
         """Each answer's share. Stored answers have none; nor has the head, unless the relation is reflexive."""
+        self.check(graph, query)
         seen, menu = sight(graph, query), Menu.of(graph, self.config.neighbours)
         operators, memories = self.attention(query.relations)
 

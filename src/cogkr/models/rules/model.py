@@ -83,7 +83,7 @@ class Rules(Model):
         return [_Mining(self, data)]
 
     def score(self, graph: Graph, query: Query) -> SparseScores:
-        self._check(graph, query)
+        self.check(graph, query)
         search = self._searcher()
         Index.of(graph)  # once, before the threads would each build it
 
@@ -100,7 +100,7 @@ class Rules(Model):
         return SparseScores(rows, entities, values, float(np.log(FLOOR)), (len(query), graph.num_entities))
 
     def explain(self, graph: Graph, query: Query, answer: int) -> Explanation:
-        self._check(graph, query)
+        self.check(graph, query, answer)
         search, asked = self._searcher(), _row(query, 0)
         entities, best = search.run(graph, *asked, self.config)
         best = best[entities == answer]
@@ -115,11 +115,6 @@ class Rules(Model):
             )
         )
         return Explanation.of("reasoning", evidence)
-
-    def _check(self, graph: Graph, query: Query) -> None:
-        query.check(graph)
-        if graph.num_relations != self.num_relations:
-            raise IndexError("the graph's relations are not those of the rules")
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: column.copy() for name, column in self.table.columns().items()}

@@ -92,6 +92,7 @@ class Walker(Model):
 
     def walk(self, graph: Graph, query: Query, goals: np.ndarray | None = None) -> Walk:
         """The policy is never told the goals."""
+        self.check(graph, query)
         barred = np.where(self.reflexive.numpy()[query.relations], -1, query.heads)
         return Walk(self.policy, graph, query, self.config.hops, self.config.neighbours, barred, None)
 
