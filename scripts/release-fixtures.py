@@ -1,8 +1,9 @@
 """Writes small files for later releases to open, with the answers that they give now.
 
-    python scripts/release-fixtures.py tests/released/VERSION
+    python scripts/release-fixtures.py tests/released/VERSION [METHOD...]
 
-Run it once for a release that changes what is written, and never again for that folder.
+Run it once for a release that changes what is written, and never again for that folder. Name the methods if only
+theirs are new or have changed.
 """
 
 import json
@@ -32,6 +33,7 @@ OWN = {
 }
 # Settings that change which arrays a file holds.
 VARIANTS = {
+    "auto": {"shortlist": True},
     "dkrl": {"encoder": "cnn"},
     "ntn": {"words": True},
     "ptranse": {"composition": "rnn"},
@@ -85,16 +87,17 @@ def write_data(folder: Path) -> cogkr.Dataset:
     return toy.read_planted(folder)
 
 
-def write_all(folder: Path) -> None:
-    data = write_data(folder / "data")
-    for name in METHODS:
-        cogkr.train(data, folder / f"{name}.cogkr", model=name, steps=STEPS, settings=settings(name))
-    for name, own in VARIANTS.items():
+def write_method(data: cogkr.Dataset, folder: Path, name: str) -> None:
+    cogkr.train(data, folder / f"{name}.cogkr", model=name, steps=STEPS, settings=settings(name))
+    if own := VARIANTS.get(name):
         path = folder / f"{name}-{next(iter(own))}.cogkr"
         cogkr.train(data, path, model=name, steps=STEPS, settings=settings(name) | own)
-    for name, stage in STOPPED.items():
-        write_stopped(data, folder / f"{name}-stopped.cogkr", name, stage)
+    if name in STOPPED:
+        write_stopped(data, folder / f"{name}-stopped.cogkr", name, STOPPED[name])
 
+
+def write_curated(folder: Path) -> None:
+    """An updated model and a review store, from the `cogkr` model."""
     new = cogkr.read([("new", "stands in", "t17")], labels={"new": "Nouvelle maison é"}, types={"new": "House"})
     updated = cogkr.load(folder / "cogkr.cogkr").update(add=new, remove=[("t13", "part of", "l13")])
     updated.save(folder / "cogkr-updated.cogkr")
@@ -103,6 +106,13 @@ def write_all(folder: Path) -> None:
     source = Jobs(cogkr.load(folder / "cogkr.cogkr").state, None, store)._source
     store.keep("report", source, [{"fact": FACT}])
 
+
+def write_all(folder: Path, names: list[str]) -> None:
+    data = write_data(folder / "data")
+    for name in names:
+        write_method(data, folder, name)
+    if "cogkr" in names:
+        write_curated(folder)
     asked = {"cogkr-updated.cogkr": ["new", "located in", "l17"]}
     found = {path.name: answers(path, asked.get(path.name, FACT)) for path in sorted(folder.glob("*.cogkr"))}
     lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in found.items())
@@ -110,4 +120,4 @@ def write_all(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    write_all(Path(sys.argv[1]))
+    write_all(Path(sys.argv[1]), sys.argv[2:] or list(METHODS))

@@ -6,6 +6,7 @@ tests/core/test_modelfile.py has the files whose bytes were changed or cut short
 import re
 import zipfile
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -115,6 +116,12 @@ def test_a_member_that_would_take_without_limit_is_refused(scratch, member, chan
     cogkr.load(damage.with_member("cogkr", member, bytes, scratch))
     with pytest.raises(cogkr.CogKRError, match="damaged"):
         cogkr.load(damage.with_member("cogkr", member, change, scratch))
+
+
+def test_a_lack_of_memory_is_not_taken_for_damage(monkeypatch):
+    monkeypatch.setattr(np.lib.format, "read_array", lambda *_, **__: bytearray(2**62))
+    with pytest.raises(cogkr.CogKRError, match="not enough memory to load"):
+        cogkr.load(damage.RELEASED / "cogkr.cogkr")
 
 
 def test_a_compressed_member_is_refused_unread(scratch):
