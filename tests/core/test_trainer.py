@@ -77,6 +77,16 @@ def test_stages_share_the_time(clock):
     assert records[-1].still_improving
 
 
+def test_a_model_that_takes_a_second_for_a_query_ends_early_enough_to_be_calibrated(clock):
+    class Slow(Scripted):
+        def score(self, graph, query):
+            clock.now += len(query)
+            return super().score(graph, query)
+
+    (record,) = Trainer(Slow(clock, rising), DATA, seconds=40).run()
+    assert record.steps >= 20 and clock.now <= 40 - 8
+
+
 def test_the_best_state_is_kept(clock):
     model = Scripted(clock, lambda steps: 1 - abs(steps - 30) / 50)
     (record,) = Trainer(model, DATA, steps=80).run()

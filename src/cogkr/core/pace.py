@@ -43,10 +43,12 @@ class Pace:
     def due(self, progress: float) -> bool:
         return progress == 1 or bool(self.marks and progress >= self.marks[0])
 
-    def checked(self, progress: float, seconds: float) -> None:
+    def checked(self, progress: float, seconds: float, crawling: bool) -> None:
         self.marks, self.check_seconds = [mark for mark in self.marks if mark > progress], seconds
         if seconds > _SLOW_CHECK * self.span:  # a model that is slow to score is checked less often
             self.marks = self.marks[-1:]
+            if crawling:  # such checks decide nothing, and the least that calibration asks takes about two more
+                self.marks, self.check_seconds = [], 3 * seconds
 
     def cool(self, now: float, progress: float, spent: float) -> None:
         """End soon, with no check but the last."""

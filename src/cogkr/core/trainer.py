@@ -132,7 +132,7 @@ class Trainer:
             if validated and pace.due(record.progress):
                 mrr = validator.check(pace.allowance)
                 record.curve.append([record.seconds, record.steps, mrr])
-                pace.checked(record.progress, _now() - now)
+                pace.checked(record.progress, _now() - now, validator.crawling)
                 if self.until_plateau and validator.stale >= _PATIENCE and record.progress < 1:
                     pace.cool(_now(), record.progress, record.seconds)
             if self.on_progress and (now - reported > _REPORT_SECONDS or record.progress == 1):

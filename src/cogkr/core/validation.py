@@ -13,7 +13,7 @@ from cogkr.core.stage import TrainingSet
 from cogkr.graph.graph import directed
 
 _MAX_QUERIES = 2048
-_FEWEST, _CHUNK = 8, 128
+_FEWEST, _CHUNK = 2, 128
 _TRUSTED = 64  # fewer queries than this never overrule the later state
 _STRETCH = 5  # a slow model may take this many allowances for its first chunk
 
@@ -30,6 +30,11 @@ class Validator:
         self.last_gain = np.empty(0)  # those of the last check that was a clear gain
         self.stale = 0  # checks since that one
 
+    @property
+    def crawling(self) -> bool:
+        """Whether the model is so slow that the first check had time for only a few queries."""
+        return len(self.best) < min(_TRUSTED, len(self.triples))
+
     def check(self, allowance: float) -> float:
         """Validate the model, and keep its state if it is the best. The first check sizes the sample to `allowance`."""
         ranks = self._ranks(self.triples[: len(self.best)]) if len(self.best) else self._first_ranks(allowance)
@@ -39,7 +44,7 @@ class Validator:
         else:
             self.stale += 1
         # Within the sample's noise the later state wins: it has seen more data, at a lower learning rate.
-        if len(self.best) < min(_TRUSTED, len(self.triples)) or not _clearly_above(self.best, current):
+        if self.crawling or not _clearly_above(self.best, current):
             self.best_state = self.model.arrays()
         if not len(self.best) or current.mean() > self.best.mean():
             self.best = current
