@@ -101,6 +101,7 @@ TRAIN = ["train", "facts.tsv", "--model", "toy", "-o"]
         ([*TRAIN, "m", "--resume"], "nothing to resume"),
         ([*TRAIN, "m", "--rules", "facts.tsv"], "builds a rules model"),
         (["train", "absent.tsv", "-o", "m"], "absent.tsv"),
+        (["inspect", "facts"], "did you mean facts.tsv?"),
         (["inspect", "https://example.org/a.csv"], "download the file"),
         (["split", "facts.tsv", "-o", "odd.tsv"], "the output is a folder"),
         (["explain", "MODEL", HOUSE, *LOCATED.split(), LAND], "explain takes MODEL H R T and only"),

@@ -198,6 +198,8 @@ def rules(
         )
     if not found:
         note("No rule was found; a lower --set min_support or min_confidence keeps weaker ones when mining.")
+    elif output:
+        note(f"Wrote all the rules to {output}.")
     if as_json:
         print_json({"rules": found})
     elif found:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import logging
 import os
 from collections.abc import Iterable, Mapping
@@ -133,6 +134,8 @@ def _files(name: PathLike, parts: Parts) -> list[Path]:
         return benchmarks.fetch(benchmark)
     if "://" in os.fspath(name):
         raise CogKRError(f"{name}: addresses are not fetched; download the file, and give its path")
+    if path.name and (longer := min(glob.glob(f"{glob.escape(str(path))}.*"), default=None)):
+        raise CogKRError(f"{name}: no such file or folder; did you mean {longer}?")
     known = "" if path.suffix or len(path.parts) > 1 else f"; the benchmarks are {', '.join(benchmarks.published())}"
     raise CogKRError(f"{name}: no such file or folder{known}")
 

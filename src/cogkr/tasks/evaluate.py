@@ -97,6 +97,8 @@ def evaluate(
     result = Evaluation(metrics(ranks), queries_per_second=len(asked) / seconds, model=model.name)
     result.update(split=setting.split, direction=direction, filtered=not raw, candidates=candidates)
     result.update(facts=len(setting.facts), **setting.counts, notes=notes_on(setting.counts))
+    if graph is None and result.facts_with_unseen_entities == result.facts:
+        result.notes.append("For data about other entities, --graph FILE gives the facts to reason over.")
     result.update(
         raw=metrics(raw_ranks), popularity=metrics(baseline), cognitive_graph=search_reach(model, over, asked)
     )

@@ -21,8 +21,8 @@ _FACT_LISTS = ("inferred", "stored_facts")
 
 
 def check_count(k: int) -> None:
-    if not 1 <= k <= MAX_ROWS:
-        raise CogKRError(f"-k must be at least 1 and at most {MAX_ROWS:,}, not {k}")
+    if not (hasattr(k, "__index__") and 1 <= k <= MAX_ROWS):
+        raise CogKRError(f"-k must be a whole number, at least 1 and at most {MAX_ROWS:,}, not {k!r}")
 
 
 class Record(dict[str, Any]):
@@ -40,6 +40,11 @@ class Table(list[Record]):
     def __init__(self, keys: Sequence[str], rows: Iterable[Sequence[Any]] = ()) -> None:
         super().__init__(Record(zip(keys, row, strict=True)) for row in rows)
         self._keys = keys
+
+    def __getitem__(self, place: Any) -> Any:
+        """A slice is a table too."""
+        found = super().__getitem__(place)
+        return Table(self._keys, ([row[key] for key in self._keys] for row in found)) if isinstance(place, slice) else found
 
     @staticmethod
     def of(rows: Sequence[Mapping[str, Any]]) -> Table:

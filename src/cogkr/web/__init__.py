@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
 import cogkr
 from cogkr.data.dataset import as_dataset
 from cogkr.data.files import PathLike
-from cogkr.errors import require
+from cogkr.errors import CogKRError, require
 
 
 def serve(
@@ -22,6 +23,8 @@ def serve(
     device: str | None = None,
 ) -> None:
     """Serve a model file until interrupted. `data` has the facts that the overview measures accuracy on."""
+    if not isinstance(model, str | os.PathLike):
+        raise CogKRError("serve takes the path of a model file, which `save` writes; reviews are kept beside it")
     for module in ("fastapi_offline", "uvicorn"):
         require(module, "serve", "serving")
     from cogkr.web import server
