@@ -117,11 +117,11 @@ def test_calls_from_several_threads_agree(reasoner):
 
 
 def test_a_slice_of_a_table_is_a_table(reasoner):
-    answers = reasoner.predict("h1", "located in", k=3)
+    answers = reasoner.predict(HOUSE, LOCATED, k=3)
     assert answers[1:].to_polars()["id"].to_list() == [answers[1].id, answers[2].id]
 
 
 @pytest.mark.parametrize("k", ["2", 2.0, None])
 def test_a_count_is_a_whole_number(reasoner, k):
     with pytest.raises(CogKRError, match="whole number"):
-        reasoner.predict("h1", "located in", k=k)
+        reasoner.predict(HOUSE, LOCATED, k=k)

@@ -94,6 +94,12 @@ def test_a_decision_outlives_the_names_that_it_is_about(reasoner, tmp_path):
     assert (files["remove"], files["add"], len(files["false"])) == ([stored], [("t0", "gone", "l0")], 2)
 
 
+def test_the_first_page_suggests_what_the_model_was_trained_for(start, reasoner):
+    targeted = replace(reasoner.state, training={**reasoner.state.training, "targets": ["part of"]})
+    with start(targeted) as address, connect(address) as api:
+        assert [one["fact"][1] for one in api.get("overview").json()["samples"]] == ["part of"] * 6
+
+
 def test_accuracy_is_that_of_evaluate_and_needs_unseen_facts(start, reasoner, planted, tmp_path):
     store = tmp_path / "review.sqlite"
     with start(reasoner.state, store, data=planted) as address, connect(address) as api:

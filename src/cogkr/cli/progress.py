@@ -5,13 +5,10 @@ from __future__ import annotations
 import shutil
 import sys
 import time
-from typing import TYPE_CHECKING
 
 from cogkr.cli import output
+from cogkr.core.progress import Countdown, Progress
 from cogkr.tasks import text
-
-if TYPE_CHECKING:
-    from cogkr.core.progress import Progress
 
 _FIRST_LINE, _LONGEST_PAUSE = 5.0, 60.0
 
@@ -20,7 +17,7 @@ class Meter:
     def __init__(self) -> None:
         self.started = time.monotonic()
         self.due = self.started + _FIRST_LINE
-        self.first: tuple[float, int] | None = None
+        self.countdown = Countdown()
 
     def __call__(self, progress: Progress) -> None:
         line = (
@@ -32,10 +29,7 @@ class Meter:
 
     def count(self, done: int, total: int) -> None:
         """For a job that answers a known number of questions."""
-        now = time.monotonic()
-        self.first = self.first or (now, done)
-        left = (now - self.first[0]) * (total - done) / max(done - self.first[1], 1)
-        if done > self.first[1]:
+        if (left := self.countdown.seconds_left(done, total)) is not None:
             self._show(
                 f"{done / total:4.0%}  {text.duration(left)} left  {done:,} of {total:,} questions", done / total
             )

@@ -41,12 +41,17 @@ def calibrate(
 def recalibrate(trained: Trained, data: Dataset, use_false_facts: bool) -> Trained:
     """Fit on the validation facts of `data`, or, if it has none, on those of its facts that were never learned."""
     data = translated(data, trained.catalog)
-    true = _inside(data.valid if len(data.valid) else data.train, trained.graph)
-    true = true[~trained.has_learned(true)]
+    true = unlearned(trained, data.valid if len(data.valid) else data.train)
     if not len(true):
         raise CogKRError("calibration needs true facts that the model was not trained on, and the data has none")
     stored = trained.graph.find(true)
     return calibrate(trained, trained.graph.without(stored[stored >= 0]), true, data, use_false_facts)
+
+
+def unlearned(trained: Trained, facts: np.ndarray) -> np.ndarray:
+    """The `facts` that the model can judge, and was not trained on."""
+    facts = _inside(facts, trained.graph)
+    return facts[~trained.has_learned(facts)]
 
 
 def _inside(facts: np.ndarray, graph: Graph) -> np.ndarray:

@@ -44,7 +44,11 @@ class Table(list[Record]):
     def __getitem__(self, place: Any) -> Any:
         """A slice is a table too."""
         found = super().__getitem__(place)
-        return Table(self._keys, ([row[key] for key in self._keys] for row in found)) if isinstance(place, slice) else found
+        return (
+            Table(self._keys, ([row[key] for key in self._keys] for row in found))
+            if isinstance(place, slice)
+            else found
+        )
 
     @staticmethod
     def of(rows: Sequence[Mapping[str, Any]]) -> Table:

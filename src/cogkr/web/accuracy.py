@@ -12,6 +12,7 @@ from cogkr.core import calibration
 from cogkr.data.dataset import Dataset, no_facts
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
+from cogkr.tasks.calibrate import unlearned
 from cogkr.tasks.evaluate import evaluate
 from cogkr.tasks.names import translated
 from cogkr.tasks.trained import Trained
@@ -53,13 +54,8 @@ def measure(trained: Trained, given: Dataset | None) -> dict[str, Any]:
     """The facts come from the last split of the `given` data, or else from the model's own graph."""
     data = Dataset(trained.catalog, trained.graph.facts) if given is None else translated(given, trained.catalog)
     split = "test" if len(data.test) else "valid" if len(data.valid) else "train"
-    sizes, rng = (trained.graph.num_entities, trained.graph.num_relations), np.random.default_rng(0)
-
-    def sample(facts: np.ndarray) -> np.ndarray:
-        facts = facts[(facts < (*sizes, sizes[0])).all(1)]
-        return rng.permutation(facts[~trained.has_learned(facts)])[:_RANKED]
-
-    true, false = sample(getattr(data, split)), sample(data.false_facts.get(split, no_facts()))
+    rng, both = np.random.default_rng(0), (getattr(data, split), data.false_facts.get(split, no_facts()))
+    true, false = (rng.permutation(unlearned(trained, facts))[:_RANKED] for facts in both)
     if not len(true):
         where = "the model file holds" if given is None else "the data has"
         raise CogKRError(f"{where} no facts that the model was not trained on; give test facts to `cogkr serve --data`")

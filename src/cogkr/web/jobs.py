@@ -6,7 +6,6 @@ import hashlib
 import logging
 import shutil
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from cogkr.core.model import Model
+from cogkr.core.progress import Countdown
 from cogkr.core.query import Query
 from cogkr.core.scores import Scores, stacked
 from cogkr.errors import CogKRError
@@ -41,7 +41,7 @@ class _Stopped(Exception):
 class _Job:
     def __init__(self, worker: Worker, run: Callable[[_Job], None]) -> None:
         self.worker, self.stopping, self.error, self.asked = worker, False, "", 0
-        self.first: tuple[float, int] | None = None
+        self.countdown = Countdown()
         self.progress: dict[str, Any] = {"fraction": None, "seconds_left": None}
         self.thread = threading.Thread(target=run, args=[self], name="job", daemon=True)
 
@@ -51,10 +51,7 @@ class _Job:
         return self.worker.call(partial(method, *arguments, **keywords))
 
     def count(self, done: int, total: int) -> None:
-        if not (self.first and self.asked):  # what a stopped run had done says nothing of the speed
-            self.first = time.monotonic(), done
-        started, first = self.first
-        left = (time.monotonic() - started) * (total - done) / (done - first) if done > first else None
+        left = self.countdown.seconds_left(done, total) if self.asked else None  # else it replays a stopped run
         self.progress = {"fraction": done / total, "seconds_left": left}
 
 

@@ -32,10 +32,18 @@ def _top_rules(trained: Trained) -> list[Any]:
     return [readable_rule(rule, trained.catalog) for rule in rules[:_RULES]]
 
 
+def _samples(trained: Trained) -> list[list[int]]:
+    """Facts to ask about: of the relations that the model was trained for, or else each of another relation."""
+    facts, rng = trained.graph.facts, np.random.default_rng(0)
+    targeted = facts[np.isin(facts[:, 1], [*map(trained.catalog.relation, trained.training.get("targets", ()))])]
+    drawn = rng.choice(targeted if len(targeted) else facts, 50)
+    firsts = np.unique(drawn[:, 0 if len(targeted) else 1], return_index=True)[1]
+    return drawn[np.sort(firsts)[:_SAMPLES]].tolist()
+
+
 def summary(trained: Trained, lookup: Lookup) -> dict[str, Any]:
     graph, catalog = trained.graph, trained.catalog
-    drawn = np.random.default_rng(0).choice(graph.facts, 50)
-    samples = drawn[np.sort(np.unique(drawn[:, 1], return_index=True)[1])[:_SAMPLES]].tolist()
+    samples = _samples(trained)
     return {
         "info": Reasoner(trained).info,
         "median_degree": float(np.median(graph.degree)),

@@ -33,9 +33,10 @@ export function showWhy(element, request, hide, onHide) {
         h(
           "p",
           {},
-          `Without ${hide.length > 1 ? "these facts" : "this fact"}, the probability goes from `,
-          h("b", {}, percent(before.probability)),
-          " to ",
+          `Without ${hide.length > 1 ? "these facts" : "this fact"}, the probability `,
+          percent(before.probability) === percent(reasons.probability)
+            ? "stays at "
+            : ["goes from ", h("b", {}, percent(before.probability)), " to "],
           h("b", {}, percent(reasons.probability)),
           ".",
         ),
