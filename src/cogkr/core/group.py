@@ -7,7 +7,6 @@ leaves a `scope` meets once more, and says why. That meeting pairs with whicheve
 from __future__ import annotations
 
 import json
-import os
 import socket
 import struct
 from collections.abc import Iterator, Sequence
@@ -32,15 +31,10 @@ class Group:
         self._depth = self._busy = self._broken_depth = 0
         self._broken: BaseException | None = None  # what ended the scopes from `_broken_depth` inwards
         self._interrupted = False
-        self._gloo = self._cuda = distributed.new_group(backend="gloo")
-        # NCCL needs a GPU for each process. Gloo carries CUDA tensors too, through the host.
-        gpus = torch.cuda.device_count() if distributed.is_nccl_available() else 0
-        if all(self.meet(b"gpu" * (gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", self.size))))):
-            self._cuda = distributed.new_group(backend="cpu:gloo,cuda:nccl")
+        self._gloo = distributed.new_group(backend="gloo")
 
     def close(self) -> None:
-        for handle in {self._gloo, self._cuda}:
-            distributed.destroy_process_group(handle)
+        distributed.destroy_process_group(self._gloo)
 
     def interrupt(self, *_: object) -> None:
         """A signal handler. Half an exchange would put the processes out of step, so it waits for the end of one."""
@@ -90,7 +84,7 @@ class Group:
         """Sum `total` over the processes in place, and join each of `parts` with the others' along its first axis."""
         with self._exchanging():
             counts = np.array([json.loads(said) for said in self.meet(json.dumps([*map(len, parts)]).encode())])
-            works = [distributed.all_reduce(total, group=self._carrier(total), async_op=True)] if len(total) else []
+            works = [distributed.all_reduce(total, group=self._gloo, async_op=True)] if len(total) else []
             joined = [self._spread(part, column.tolist()) for part, column in zip(parts, counts.T, strict=True)]
             _wait(works + [work for _, started in joined for work in started])
         return [whole for whole, _ in joined]
@@ -101,10 +95,7 @@ class Group:
         stretches = whole.split(counts)
         stretches[self.rank].copy_(own)
         senders = [rank for rank, count in enumerate(counts) if count]
-        return whole, [distributed.broadcast(stretches[rank], rank, self._carrier(own), True) for rank in senders]
-
-    def _carrier(self, tensor: torch.Tensor) -> distributed.ProcessGroup:
-        return self._cuda if tensor.is_cuda else self._gloo
+        return whole, [distributed.broadcast(stretches[rank], rank, self._gloo, True) for rank in senders]
 
     @contextmanager
     def _exchanging(self) -> Iterator[None]:
@@ -113,8 +104,6 @@ class Group:
         self._busy += 1
         try:
             yield
-        except torch.OutOfMemoryError:
-            raise
         except RuntimeError as error:
             self._broken, self._broken_depth = CogKRError(_LOST), 0
             raise self._broken from error

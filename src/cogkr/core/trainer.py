@@ -119,8 +119,7 @@ class Trainer:
             loss += (step_loss - loss) * (0.02 if loss else 1)
             record.steps += 1
             record.queries += queries
-            # What a stage draws for its own part of a batch may leave the processes' generators apart.
-            now, self.rng.bit_generator.state = world.agreed((time.monotonic(), self.rng.bit_generator.state))
+            now = self._fall_in()
             record.seconds = earlier + now - begun
             if not pace.running:  # the first step may compile kernels, and all stages share that cost
                 pace.run(now, self._span(now))
@@ -135,7 +134,7 @@ class Trainer:
             if self.on_progress and (now - reported > _REPORT_SECONDS or record.progress == 1):
                 reported = now
                 self.on_progress(self._progress(now, loss, mrr))
-            stopping = any(world.gathered(self.interrupted))
+            stopping = self.interrupted and world.first()  # it has the checkpoint to write; the others then stop too
             if self.on_checkpoint and (stopping or now > self.next_checkpoint):
                 began = time.monotonic()
                 self.on_checkpoint(self._checkpoint(stage, validator))
@@ -151,6 +150,14 @@ class Trainer:
         _follow_first(stage.model)
         cut_short = not pace.cooling and record.steps != stage.max_steps
         record.still_improving = bool(validated and cut_short and validator.stale < 2)
+
+    def _fall_in(self) -> float:
+        """The time. It and the generator are the first process's: each has drawn for its own part of the batch."""
+        said = world.gathered((time.monotonic(), self.rng.bit_generator.state, self.interrupted))
+        now, self.rng.bit_generator.state, _ = said[0]
+        if any(interrupted for *_, interrupted in said):
+            self.interrupted = True
+        return now
 
     def _span(self, now: float) -> float:
         """The current stage's part of the time that is left."""

@@ -154,7 +154,7 @@ def handed_out(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def pooled(total: torch.Tensor, parts: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    """Sum `total` over the processes in place, and give each of `parts` joined with theirs. Any device will do."""
+    """Sum `total` over the processes in place, and give each of `parts` joined with theirs. All are on the CPU."""
     return _here.working.pool(total, parts) if _here.working else list(parts)
 
 
