@@ -46,8 +46,8 @@ def main(arguments: list[str] | None = None) -> None:
     words = sys.argv[1:] if arguments is None else arguments
     with ExitStack() as stack:
         try:
-            with processes.joined(words, stack):
-                app(_one_value_each(words), prog_name="cogkr")
+            with processes.joined(words, stack) as started:
+                app(_one_value_each(words), prog_name="cogkr", obj=started)
         except (CogKRError, OSError) as error:
             note(f"error: {error}")
             raise SystemExit(2) from None

@@ -75,6 +75,7 @@ def models(as_json: Json = False) -> None:
 
 @reading_options
 def train(
+    context: typer.Context,
     data: Data,
     output: ModelOutput,
     model: Method = None,
@@ -97,7 +98,7 @@ def train(
     reading: dict[str, Any],
 ) -> None:
     """Train a model, and write it as one self-contained file."""
-    started = clock.monotonic()
+    started = context.obj
     info = cogkr.train(
         data,
         output,
