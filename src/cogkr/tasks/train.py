@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 _CALIBRATION_SHARE = 0.025
 _CLOSING_SECONDS = 0.7  # the regression, writing the file, and leaving the process
 _SAVED_FACTS_A_SECOND = 2e6
+_MAX_BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Run:
         if resume and (output is None or request.rules):
             raise CogKRError("--resume needs the output of an earlier run, and does not go with --rules")
         self.request, self.started = request, started
-        check_same(options=(replace(request, rules=None), bool(request.rules), resume))
+        check_same(options=(replace(request, rules=None, device=CPU), bool(request.rules), resume))
         self.destination = Destination(output, resume) if output and world.first() else None
         self.earlier, self.checkpoint = handed_run(self.destination) if resume else (None, None)
         usual = self.earlier.model.name if self.earlier else "rules" if request.rules else DEFAULT
@@ -136,6 +137,8 @@ class Run:
                 )
             return self.earlier.model
         config = self.kind.configured(holdout.training, self.request.seconds or DEFAULT_CAP, self.settings)
+        if not self.request.steps:  # with --steps, the result must not depend on the number of processes
+            config = _batch_for_each(config, self.settings)
         sizes = len(catalog.entities), len(catalog.relations)
         if not self.request.rules:
             return build(self.kind, config, *sizes, holdout.training.seed)
@@ -182,6 +185,12 @@ class Run:
         own = trained.calibration
         fit = world.handed_out({"weights": own.weights, "biases": own.biases, "curve": own.curve})
         return replace(trained, calibration=Calibration(own.habits, **fit, summary=world.agreed(own.summary)))
+
+
+def _batch_for_each(config: Any, settings: Mapping[str, Any]) -> Any:
+    """Give every process a default batch. A part of one is too little work for what each repeats at every step."""
+    sizes = {key: size for key, size in asdict(config).items() if key.endswith("batch_size") and key not in settings}
+    return replace(config, **{key: min(size * world.size(), _MAX_BATCH) for key, size in sizes.items()})
 
 
 def _plan(trained: Trained, request: Request) -> str:
