@@ -1,5 +1,6 @@
 import json
 import logging
+import multiprocessing
 import os
 from typing import NamedTuple
 
@@ -57,6 +58,14 @@ def toy_file(toy, _toy_file):
 @pytest.fixture
 def reasoner(toy_file):
     return cogkr.load(toy_file)
+
+
+@pytest.fixture(scope="session")
+def forking():
+    """A `multiprocessing` context whose children share one import."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pytest", "cogkr.api", "cogkr.cli.app", "scipy.optimize", "scipy.sparse"])
+    return context
 
 
 class Outcome(NamedTuple):

@@ -1,4 +1,3 @@
-import multiprocessing
 import sys
 
 import pytest
@@ -7,13 +6,11 @@ collect_ignore = ["test_cache.py", "test_disk.py", "test_kills.py"] if sys.platf
 
 
 @pytest.fixture(scope="session")
-def in_child():
-    """Runs a function of `children` in a process of its own, and gives its exit status. They share one import."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "cogkr.api", "cogkr.cli.app", "scipy.optimize", "scipy.sparse"])
+def in_child(forking):
+    """Runs a function of `children` in a process of its own, and gives its exit status."""
 
     def run(function, *arguments):
-        child = context.Process(target=function, args=arguments)
+        child = forking.Process(target=function, args=arguments)
         child.start()
         child.join()
         return child.exitcode
