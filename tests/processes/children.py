@@ -1,5 +1,6 @@
 """What the two processes of a job run."""
 
+import math
 import os
 import pickle
 import sys
@@ -91,8 +92,8 @@ def command(rank, *arguments):
 
 
 def signalled(rank, victim, number, *arguments):
-    """Runs the command, saving its progress as often as it may. The victim gets a signal in its sixth piece of work."""
-    trainer.CHECKPOINT_SECONDS = complete.JOURNAL_SECONDS = 0
+    """Runs the command, saving its progress at every turn. The victim gets a signal in its sixth piece of work."""
+    trainer.CHECKPOINT_SECONDS, trainer._CHECKPOINT_SHARE, complete.JOURNAL_SECONDS = 0, math.inf, 0
     owner, name = (GradientStage, "step") if arguments[0] == "train" else (complete, "_answers")
     work = getattr(owner, name)
 

@@ -8,7 +8,9 @@ import numpy as np
 import torch
 
 from cogkr.kernels.expansion import by_columns
+from cogkr.kernels.forms import Fused
 from cogkr.kernels.jit import kernel
+from cogkr.kernels.segments import group_means, take
 from cogkr.kernels.simd import LANES, add_to, load, prefetch, sigmoid, store, total, zeros
 
 
@@ -58,7 +60,7 @@ def _messages(first: int, last: int, links: tuple, values: tuple, result: np.nda
                 store(result, node, r, mean * share)
 
 
-class _Messages(torch.autograd.Function):
+class _Messages(Fused):
     @staticmethod
     def forward(ctx: Any, links: tuple, *inputs: torch.Tensor) -> torch.Tensor:
         ctx.links, ctx.values = links, tuple(part.detach().numpy() for part in inputs)
@@ -87,4 +89,11 @@ def mean_messages(
     `links` is (offsets by destination, source, relation). The GRU's gates come projected already, as [reset, update,
     new] side by side: by destination (`entities`), by relation, and by source (`gates`, from its row of `states`).
     """
-    return _Messages.apply(links, entities, relations, gates, states)
+    if states.is_cpu:
+        return _Messages.run(links, entities, relations, gates, states)
+    offsets, sources, kinds = links
+    targets = np.repeat(np.arange(len(entities)), np.diff(offsets))
+    given, carried = (take(entities, targets) + take(relations, kinds)).chunk(3, 1), take(gates, sources).chunk(3, 1)
+    reset, update = ((given[gate] + carried[gate]).sigmoid() for gate in range(2))
+    new = (given[2] + reset * carried[2]).tanh()
+    return group_means(new.lerp(take(states, sources), update), targets, len(entities))
