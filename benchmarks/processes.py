@@ -56,7 +56,7 @@ def answering(data: cogkr.Dataset, model: cogkr.Reasoner, size: int) -> None:
     """Facts or questions a second, over the whole call. The results must be the same."""
     tested, counts = replace(data, test=data.test[:size]), np.bincount(model.state.graph.facts[:, 1])
     rare = np.argsort(counts, kind="stable")
-    rare = rare[: np.searchsorted(counts[rare].cumsum(), size) + 1]
+    rare = rare[: np.searchsorted(counts[rare].cumsum(), 2 * size) + 1]
     audited = [model.catalog.relations[relation] for relation in rare]
     jobs = {
         "evaluate": (len(tested.test), lambda: model.evaluate(tested).mrr),
@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("--seconds", type=float, default=10, help="for each training run")
-    parser.add_argument("--size", type=int, default=10_000, help="facts to evaluate and audit, and questions to ask")
+    parser.add_argument("--size", type=int, default=10_000, help="facts to evaluate; questions; half those audited")
     arguments = parser.parse_args()
     if "TORCHELASTIC_RUN_ID" not in os.environ:
         launcher = ["torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cogkr.core import world
 from cogkr.core.explanation import Explanation
 from cogkr.core.model import Model, build
 from cogkr.core.query import Query
@@ -36,6 +37,7 @@ class Folds(Model):
         self.kind, self.catalog, self.place = type(original), catalog, original.device
         self._copies: dict[Graph, list[Model]] = {}
 
+    @world.alone()  # processes come to need the copies at different moments
     def _trained(self, graph: Graph) -> Model:
         model = build(self.kind, self.config, graph.num_entities, graph.num_relations).to(self.place)
         model, rng = model.about(self.catalog), np.random.default_rng(0)
