@@ -38,6 +38,7 @@ _CALIBRATION_SHARE = 0.025
 _CLOSING_SECONDS = 0.7  # the regression, writing the file, and leaving the process
 _SAVED_A_SECOND = {"facts": 2e7, "names": 5e6, "weights": 1.5e8}
 _CHECKPOINT_COPIES = 4  # the best weights, the latest, and Adam's two moments
+_MAX_BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Run:
         if resume and (output is None or request.rules):
             raise CogKRError("--resume needs the output of an earlier run, and does not go with --rules")
         self.request, self.started = request, started
-        check_same(options=(replace(request, rules=None), bool(request.rules), resume))
+        check_same(options=(replace(request, rules=None, device=CPU), bool(request.rules), resume))
         self.destination = Destination(output, resume) if output and world.first() else None
         self.earlier, self.checkpoint = handed_run(self.destination) if resume else (None, None)
         usual = self.earlier.model.name if self.earlier else "rules" if request.rules else DEFAULT
@@ -141,6 +142,8 @@ class Run:
             return self.earlier.model
         config = self.kind.configured(holdout.training, self.request.seconds or DEFAULT_CAP, self.settings)
         check_training(self.kind, config, holdout.graph)
+        if not self.request.steps:  # with --steps, the result must not depend on the number of processes
+            config = _batch_for_each(config, self.settings)
         sizes = len(catalog.entities), len(catalog.relations)
         if not self.request.rules:
             return build(self.kind, config, *sizes, holdout.training.seed)
@@ -194,6 +197,12 @@ def _saving_seconds(trained: Trained, copies: int = 1) -> float:
     weights = copies * sum(weight.numel() for weight in trained.model.parameters())
     counts = {"facts": len(trained.graph), "names": trained.graph.num_entities, "weights": weights}
     return sum(count / _SAVED_A_SECOND[kind] for kind, count in counts.items())
+
+
+def _batch_for_each(config: Any, settings: Mapping[str, Any]) -> Any:
+    """Give every process a default batch. A part of one is too little work for what each repeats at every step."""
+    sizes = {key: size for key, size in asdict(config).items() if key.endswith("batch_size") and key not in settings}
+    return replace(config, **{key: min(size * world.size(), _MAX_BATCH) for key, size in sizes.items()})
 
 
 def _plan(trained: Trained, request: Request) -> str:
