@@ -57,6 +57,7 @@ def models(as_json: Json = False) -> None:
 
 @reading_options
 def train(
+    context: typer.Context,
     data: Data,
     output: ModelOutput,
     model: Method = None,
@@ -79,7 +80,7 @@ def train(
     reading: dict[str, Any],
 ) -> None:
     """Train a model, and write it as one self-contained file."""
-    started = clock.monotonic()
+    started = context.obj
     info = cogkr.train(
         data,
         output,
@@ -198,6 +199,8 @@ def rules(
         )
     if not found:
         note("No rule was found; a lower --set min_support or min_confidence keeps weaker ones when mining.")
+    elif output:
+        note(f"Wrote all the rules to {output}.")
     if as_json:
         print_json({"rules": found})
     elif found:
