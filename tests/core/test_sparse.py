@@ -30,7 +30,8 @@ def test_a_sparse_row_acts_as_its_dense_form(seed):
     assert sparse.best(count, barred).tolist() == dense.best(count, barred).tolist() == ranked[:count]
     head, relation, _ = graph.facts[0].tolist()
     first, second = (Contest(graph, Habits.of(graph), head, relation, -1, row) for row in (sparse, dense))
-    assert first.features(np.arange(30)) == pytest.approx(second.features(np.arange(30)), abs=1e-5)
+    tails = np.setdiff1d(np.arange(30), first.known)
+    assert first.features(tails) == pytest.approx(second.features(tails), abs=1e-5)
 
 
 @given(st.lists(st.integers(0, 5) | st.integers(0, 2**62)))

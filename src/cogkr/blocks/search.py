@@ -53,9 +53,8 @@ def group_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def reflexive_relations(graph: Graph) -> torch.Tensor:
     """Whether each directed relation often links an entity to itself. If not, a head is never its own answer."""
-    heads, relations, tails = graph.facts.T
-    loops, facts = (np.bincount(part, minlength=graph.num_relations) for part in (relations[heads == tails], relations))
-    return torch.from_numpy(np.repeat(loops > _LOOP_SHARE * facts, 2))
+    facts = np.bincount(graph.facts[:, 1], minlength=graph.num_relations)
+    return torch.from_numpy(np.repeat(graph.loops > _LOOP_SHARE * facts, 2))
 
 
 def reached_scores(graph: Graph, query: Query, parts: Sequence[tuple[np.ndarray, ...]]) -> SparseScores:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -33,6 +35,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command, then exit: 0 on success, 2 on a user's mistake, 130 on Ctrl-C."""
     # By default idle workers spin for milliseconds, which makes training several times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    if arguments is None:  # the process is ours. Full collections among torch's objects take a third of a short command
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
+        atexit.register(gc.freeze)
     from cogkr.cli import processes
     from cogkr.cli.app import app
     from cogkr.cli.output import note

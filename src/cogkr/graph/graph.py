@@ -203,6 +203,18 @@ class Graph:
         return row_offsets(relations, self.num_relations), sort_with_places(keys)
 
     @cached_property
+    def answerers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each directed relation's distinct answers start in a list of entities, and that list."""
+        owners, relations = np.arange(self.num_entities).repeat(np.diff(self.slots.offsets)), self.slots.relation ^ 1
+        return row_offsets(relations, 2 * self.num_relations), owners[sort_with_places(relations.astype(np.int64))]
+
+    @cached_property
+    def loops(self) -> np.ndarray:
+        """How many facts of each relation link an entity to itself."""
+        heads, relations, tails = self.facts.T
+        return np.bincount(relations[heads == tails], minlength=self.num_relations)
+
+    @cached_property
     def degree(self) -> np.ndarray:
         """Edges at each entity, in both directions: int64 [entities]."""
         return np.diff(self.edges.offsets)
@@ -242,6 +254,11 @@ class Graph:
         """The id of a random fact of each of the stored `relations`, in their shape. Each must have one."""
         offsets, ids = self.by_relation
         return ids[rng.integers(offsets[relations], offsets[relations + 1])]
+
+    def drawn_answers(self, rng: np.random.Generator, relations: np.ndarray) -> np.ndarray:
+        """For each directed relation, one of its distinct answers, however often it is given. Each must have one."""
+        offsets, entities = self.answerers
+        return entities[rng.integers(offsets[relations], offsets[relations + 1])]
 
     def without(self, fact_ids: np.ndarray) -> Graph:
         return Graph(np.delete(self.facts, fact_ids, axis=0), self.num_entities, self.num_relations)

@@ -12,7 +12,6 @@ from cogkr.core import world
 from cogkr.core.calibration import DEFAULT_WEIGHTS
 from cogkr.core.features import COUNT, RISING, Contest, Habits, contests, relation_counts
 from cogkr.core.logistic import fit_logistic, logistic
-from cogkr.graph.graph import directed, row_offsets
 from cogkr.tasks.agreement import check_same
 from cogkr.tasks.names import fact_ids, fact_labels
 from cogkr.tasks.remembering import remembering
@@ -54,12 +53,11 @@ class _Judge:
         graph, wrong, rows = self.graph, facts.copy(), np.arange(len(facts))
         backwards, manner = rng.integers(2, size=len(facts)), rng.random(len(facts))
         asked, ends = 2 * facts[:, 1] + backwards, rng.integers(graph.num_entities, size=len(facts))
-        triples = directed(graph.facts)
-        roles = np.sort(triples[:, 1].astype(np.int64) << 32 | triples[:, 2])
-        for pool, chosen in ((roles, manner < 0.45), (np.unique(roles), manner > 0.55)):
-            starts = row_offsets(pool >> 32, 2 * graph.num_relations)
-            ends[chosen] = pool[rng.integers(starts[asked], starts[asked + 1])][chosen] & 0xFFFFFFFF
-        wrong[rows, 2 * (1 - backwards)] = ends
+        frequent, used = (
+            graph.facts[graph.drawn(rng, facts[:, 1]), 2 * (1 - backwards)],
+            graph.drawn_answers(rng, asked),
+        )
+        wrong[rows, 2 * (1 - backwards)] = np.select([manner < 0.45, manner > 0.55], [frequent, used], ends)
         replaced, false = np.where(rng.random(len(facts)) < _REPLACING, graph.find(facts), -1), graph.find(wrong) < 0
         return wrong[false], replaced[false]
 

@@ -9,7 +9,7 @@ import numpy as np
 from cogkr.core.ranking import score_triples
 from cogkr.errors import CogKRError
 from cogkr.graph import Graph
-from cogkr.graph.graph import directed, distinct, row_offsets, stored
+from cogkr.graph.graph import directed, stored
 from cogkr.tasks import text
 from cogkr.tasks.evaluate import Setting, broken_down, notes_on
 from cogkr.tasks.results import Record
@@ -104,13 +104,11 @@ def sampled_false(facts: np.ndarray, known: Graph, rng: np.random.Generator) -> 
 
     Any entity serves where those run out.
     """
-    edges = directed(known.facts)
-    pool = distinct(edges[:, 1].astype(np.int64) << 32 | edges[:, 2])
-    starts, found = row_offsets(pool >> 32, 2 * known.num_relations), []
+    found = []
     for draw in range(2 * _DRAWS):
         triples = directed(facts)[np.arange(len(facts)) + len(facts) * rng.integers(2, size=len(facts))]
-        usual = pool[rng.integers(starts[triples[:, 1]], starts[triples[:, 1] + 1])] & 0xFFFFFFFF
-        triples[:, 2] = usual if draw < _DRAWS else rng.choice(pool, len(facts)) & 0xFFFFFFFF
+        usual = known.drawn_answers(rng, triples[:, 1])
+        triples[:, 2] = usual if draw < _DRAWS else rng.choice(known.answerers[1], len(facts))
         false = known.find(stored(triples)) < 0
         found.append(stored(triples[false]))
         facts = facts[~false]

@@ -15,7 +15,7 @@ from cogkr.core.query import Query
 from cogkr.core.ranking import checked_relation_scores, checked_scores
 from cogkr.core.scores import DenseScores, Row
 from cogkr.errors import CogKRError
-from cogkr.graph.graph import Graph, among
+from cogkr.graph.graph import among
 from cogkr.tasks.bars import Bars
 from cogkr.tasks.explain import reasons
 from cogkr.tasks.names import Fact, Names, entity_mask, fact_ids, fact_indices, fact_labels, listed
@@ -62,7 +62,7 @@ class Question:
         masks = [entity_mask(catalog, types=types)] if listed(types) else []
         if candidates is not None:
             masks.append(entity_mask(catalog, candidates))
-        elif given[1] not in _reflexive(trained.graph):
+        elif not trained.graph.loops[given[1]]:  # an entity is then no answer to its own question
             barred = np.append(barred, query.heads)
         known = query.known(trained.graph)[1]
         self.barred, self.known = np.concatenate([barred, known]), known[~among(known, np.sort(barred))]
@@ -138,12 +138,6 @@ def score_together(questions: Sequence[Question]) -> dict[Question, Row]:
             rows = checked_scores(group[0].trained.model, graph, Query.of(heads, relations))
             found |= {one: scores for one, scores in zip(group, rows, strict=True) if one.settled_by(scores)}
     return found
-
-
-def _reflexive(graph: Graph) -> set[int]:
-    """The relations that link some entity to itself. For the others, an entity is no answer to its own question."""
-    heads, relations, tails = graph.facts.T
-    return graph.derived("reflexive relations", lambda: set(relations[heads == tails].tolist()))
 
 
 def _relations(trained: Trained, types: Names, candidates: Names | None) -> np.ndarray:
