@@ -37,17 +37,23 @@ def report(job: str, one: float, two: float) -> None:
         print(f"| {job} | {one:,.0f} | {two:,.0f} | {two / one:.2f} |", flush=True)
 
 
+def speed_of(model: cogkr.Reasoner) -> float:
+    """Queries a second, validation included. Those of `auto` are its reasoner's."""
+    stage = max(model.info.stages, key=lambda stage: stage["name"] == "reasoner")
+    return stage["queries"] / stage["seconds"]
+
+
 def training(data: cogkr.Dataset, method: str, seconds: float) -> cogkr.Reasoner:
-    """Queries a second in the longest stage: with each number of processes' default batch, then with equal batches."""
+    """With the default batch of each number of processes, and then with equal batches."""
     train = partial(cogkr.train, data, model=method, time=seconds, device="cpu")
     batch = train(steps=2).info.settings["batch_size"]
 
     def speed(size: int) -> float:
-        return train(settings={"batch_size": size}).info.queries_per_second
+        return speed_of(train(settings={"batch_size": size}))
 
     small, large, model = alone(lambda: speed(batch)), alone(lambda: speed(2 * batch)), train()
-    report(f"train {method}, default batches ({batch} and {2 * batch})", small, model.info.queries_per_second)
-    report(f"train {method}, batches of {2 * batch}", large, model.info.queries_per_second)
+    report(f"train {method}, default batches ({batch} and {2 * batch})", small, speed_of(model))
+    report(f"train {method}, batches of {2 * batch}", large, speed_of(model))
     report(f"train {method}, batches of {batch}", small, speed(batch))
     return model
 

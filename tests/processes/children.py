@@ -3,6 +3,7 @@
 import math
 import os
 import pickle
+import signal
 import sys
 from unittest.mock import patch
 
@@ -19,7 +20,7 @@ from tests import toy
 # An odd batch gives the processes unequal parts.
 METHODS = {
     "auto": {"batch_size": 15, "prior_width": 32, "prior_batch_size": 255},
-    "cogkr": {"batch_size": 15, "embedding": 16, "hidden": 16},
+    "cogkr": {"batch_size": 15, "embedding": 16, "hidden": 16, "learning_rate": 0.05},
     "complex": {"batch_size": 255, "width": 32},
 }
 STEPS = 8
@@ -92,8 +93,9 @@ def command(rank, *arguments):
 
 
 def signalled(rank, victim, number, *arguments):
-    """Runs the command, saving its progress at every turn. The victim gets a signal in its sixth piece of work."""
-    trainer.CHECKPOINT_SECONDS, trainer._CHECKPOINT_SHARE, complete.JOURNAL_SECONDS = 0, math.inf, 0
+    """Runs the command. The victim gets a signal in its sixth piece of work."""
+    if number == signal.SIGKILL:  # progress is saved at every turn
+        trainer.CHECKPOINT_SECONDS, trainer._CHECKPOINT_SHARE, complete.JOURNAL_SECONDS = 0, math.inf, 0
     owner, name = (GradientStage, "step") if arguments[0] == "train" else (complete, "_answers")
     work = getattr(owner, name)
 
