@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from time import monotonic
 from typing import Any
 
 from cogkr import data as datasets
-from cogkr.core import modelfile, world
+from cogkr.core import world
 from cogkr.core.devices import choose_device, within_memory
 from cogkr.core.progress import OnProgress
 from cogkr.core.settings import parse_seconds
@@ -265,10 +264,8 @@ class Reasoner:
 
 def load(path: PathLike, *, device: str | None = None) -> Reasoner:
     """Read a model file, or a checkpoint. `device` is "auto", "cpu", "cuda" or "cuda:N"; see docs/devices.md."""
-    place = choose_device(device)
     with _turn():
-        state, checkpoint = trained.load(_path(path), mapped=os.name == "posix")  # elsewhere it would lock the file
-        modelfile.release(state.model.to(place).parameters())
+        state, checkpoint = trained.opened(_path(path), choose_device(device))
     if checkpoint:
         log.warning(f"{path} is a checkpoint, with default probabilities; `cogkr train --resume` finishes it.")
     return Reasoner(state)

@@ -99,8 +99,8 @@ def test_a_mapped_table_is_checked_and_then_outlives_its_file(planted, tmp_path,
     path = tmp_path / "m.cogkr"
     trained = cogkr.train(planted, path, model="distmult", steps=2)
     table, content = trained.state.model.arrays()["entities"], path.read_bytes()
-    monkeypatch.setattr(modelfile, "_HUGE", table.nbytes)
-    monkeypatch.setattr(modelfile, "_RELEASE_SECONDS", 0)
+    monkeypatch.setattr(modelfile, "HUGE", table.nbytes)
+    monkeypatch.setattr("cogkr.tasks.trained._MAPPED_SECONDS", 0)
     assert not modelfile.read(path, mapped=True)[2]["model/entities"].flags.owndata
 
     loaded = cogkr.load(path)

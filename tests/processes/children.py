@@ -42,7 +42,7 @@ def start(rank, port, folder, function, arguments):
 
 def _counted(job):
     """The job's result, and how many queries this process put to the reasoner for it."""
-    with patch.object(Wide, "run", autospec=True, side_effect=Wide.run) as run:
+    with patch.object(Wide, "search", autospec=True, side_effect=Wide.search) as run:
         return job(), sum(len(call.args[2]) for call in run.call_args_list)
 
 

@@ -8,16 +8,14 @@ from __future__ import annotations
 import json
 import math
 import struct
-import threading
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
 import numpy as np
-import torch
 
 from cogkr.data import files
 from cogkr.data.memory import fits, too_large
@@ -27,8 +25,7 @@ VERSION = 1
 _FORMAT = "cogkr-model"
 _MANIFEST = "manifest.json"
 _ALIGNMENT = 64
-_HUGE = 1 << 28  # bytes
-_RELEASE_SECONDS = 5.0
+HUGE = 1 << 28  # bytes
 _HEADER = 30  # bytes of a member's header, before its name
 _ZIP64_FIELD = 20
 _PADDING_TAG = 0xD935  # the extra field that ZIP aligners use
@@ -87,7 +84,7 @@ def blaming(path: Path | str) -> Iterator[None]:
 def read(path: Path, mapped: bool = False) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
     """The manifest, the catalog and the arrays, each checked against its checksum.
 
-    If `mapped`, a huge table of floats stays in the file. See `release`.
+    If `mapped`, a huge table of floats stays in the file. `tasks.trained.opened` then moves it into memory.
     """
     if not path.exists():
         raise CogKRError(f"no model file at {path}")
@@ -118,7 +115,7 @@ def _array(archive: zipfile.ZipFile, name: str, entry: Mapping[str, Any], mapped
         fills = member.tell() + size == info.file_size
         if not fills or (dtype.str, list(shape)) != (entry["dtype"], entry["shape"]):
             raise ValueError(f"the array {name} is not as the manifest lists it")
-        if mapped and size >= _HUGE and dtype == np.float32 and not by_columns:
+        if mapped and size >= HUGE and dtype == np.float32 and not by_columns:
             return _mapped(archive, info)[-size:].view(dtype).reshape(shape)
         member.seek(0)
         return np.lib.format.read_array(member, allow_pickle=False)
@@ -131,19 +128,3 @@ def _mapped(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> np.ndarray:
     if zlib.crc32(member.data) != info.CRC:
         raise ValueError(f"{info.filename} fails its checksum")
     return member
-
-
-def release(weights: Iterable[torch.Tensor]) -> None:
-    """Soon move mapped weights into memory, after which nothing done to the file can reach them.
-
-    Filling a gigabyte of new memory can take seconds, and a command that gives one answer needs only a few rows.
-    """
-
-    def move(huge: list[torch.Tensor]) -> None:
-        for weight in huge:
-            weight.data = torch.from_numpy(weight.detach().numpy().copy())
-
-    if huge := [weight for weight in weights if weight.is_cpu and weight.nbytes >= _HUGE]:
-        timer = threading.Timer(_RELEASE_SECONDS, move, [huge])
-        timer.daemon = True
-        timer.start()

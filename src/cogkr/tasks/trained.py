@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from cogkr.core import modelfile
 from cogkr.core.calibration import Calibration
@@ -17,6 +20,8 @@ from cogkr.core.trainer import Checkpoint
 from cogkr.graph import Catalog, Graph
 from cogkr.models import METHODS, method
 from cogkr.tasks.soundness import check_arrays, check_documents
+
+_MAPPED_SECONDS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,3 +98,22 @@ def load(path: Path, mapped: bool = False) -> tuple[Trained, Checkpoint | None]:
             learned = np.concatenate([learned.compress(stored["learned"], 0), stored["removed"]])
         checkpoint = Checkpoint(group("model"), manifest["resume"], group("resume")) if manifest["resume"] else None
         return Trained(model, catalog, graph, learned, calibration, manifest["training"]), checkpoint
+
+
+def opened(path: Path, device: torch.device) -> tuple[Trained, Checkpoint | None]:
+    """`load`, for asking questions. Filling a gigabyte of memory can take seconds, and one answer needs a few rows.
+
+    So a huge table is read from the file at first. It soon moves into memory, out of reach of any change there.
+    """
+    trained, checkpoint = load(path, mapped=os.name == "posix")  # elsewhere a mapping locks the file
+    weights = trained.model.to(device).parameters()
+
+    def move() -> None:
+        for weight in huge:
+            weight.data = torch.from_numpy(weight.detach().numpy().copy())
+
+    if huge := [weight for weight in weights if weight.is_cpu and weight.nbytes >= modelfile.HUGE]:
+        timer = threading.Timer(_MAPPED_SECONDS, move)
+        timer.daemon = True
+        timer.start()
+    return trained, checkpoint
