@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 import cogkr
+from cogkr.blocks.analogy import Analogy
 from cogkr.blocks.paths import paths_between
+from cogkr.core.query import Query
 from cogkr.graph.graph import directed
 from tests import toy
 from tests.cases import ENTITIES, random_case
@@ -39,6 +42,17 @@ def test_one_example_teaches_a_two_hop_relation_with_reasons(model):
         assert answer.id == land
         assert [fact[1] for fact in answer.explanation.evidence[0].facts] == ["stands in", "part of"]
         assert len({str(piece.facts) for piece in answer.explanation.evidence}) == len(answer.explanation.evidence)
+
+
+@pytest.mark.parametrize("method", ["rules", "transe"])
+def test_a_relation_guesses_by_a_softmax_over_the_answers_not_stored(method):
+    """Whether the method lists a few answers, or scores all."""
+    state = cogkr.train(BACKGROUND, model=method, steps=3).state
+    query = Query.of(*directed(state.graph.facts)[::37, :2].T)
+    scores = state.model.score(state.graph, query).dense().copy()
+    scores[query.known(state.graph)] = -np.inf
+    rows = Analogy(state.model)._chances(state.graph, query.heads, query.relations)
+    np.testing.assert_allclose([row[np.arange(row.size)] for row in rows], softmax(scores, 1), rtol=1e-4)
 
 
 def test_examples_teach_the_inverse_direction_too(model):

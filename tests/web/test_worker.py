@@ -39,7 +39,7 @@ def test_waiting_items_are_batched_and_fail_alone(one, monkeypatch):
 def test_a_long_job_leaves_turns_to_others_and_can_be_stopped(one, reasoner, tmp_path):
     running = jobs.Jobs(reasoner.state, one, Store(tmp_path / "review.sqlite"))
 
-    def endless(trained, on_progress):
+    def endless(trained, on_progress, folder):
         while True:
             trained.model.score(trained.graph, Query.of([0] * 100, [0] * 100))
             on_progress(1, 4)
