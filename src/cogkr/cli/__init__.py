@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -33,6 +35,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command, then exit: 0 on success, 2 on a user's mistake, 130 on Ctrl-C."""
     # By default idle workers spin for milliseconds, which makes training several times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    if arguments is None:  # the process is ours. Full collections among torch's objects take a third of a short command
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
+        atexit.register(gc.freeze)
     from cogkr.cli import processes
     from cogkr.cli.app import app
     from cogkr.cli.output import note
@@ -46,8 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
     words = sys.argv[1:] if arguments is None else arguments
     with ExitStack() as stack:
         try:
-            with processes.joined(words, stack):
-                app(_one_value_each(words), prog_name="cogkr")
+            with processes.joined(words, stack) as started:
+                app(_one_value_each(words), prog_name="cogkr", obj=started)
         except (CogKRError, OSError) as error:
             note(f"error: {error}")
             raise SystemExit(2) from None

@@ -95,6 +95,7 @@ class NeuralLP(Model):
 
     def answers(self, graph: Graph, query: Query) -> Vector:
         """Each answer's share. Stored answers have none; nor has the head, unless the relation is reflexive."""
+        self.check(graph, query)
         seen, menu = sight(graph, query), Menu.of(graph, self.config.neighbours)
         operators, memories = self.attention(query.relations)
 
@@ -158,8 +159,7 @@ class _Training(GradientStage):
         self.max_steps = max(500, int(model.config.epochs * data.epoch) // model.config.batch_size)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        triples = self.data.sample(rng, self.model.config.batch_size)
-        triples = triples[self.own_part(len(triples))]
-        rows, entities, shares = self.model.answers(self.data.graph, self.data.query(triples, self.data.graph))
+        triples, query = self.own_batch(rng)
+        rows, entities, shares = self.model.answers(self.data.graph, query)
         right = take(shares, np.flatnonzero(entities == triples[rows, 2]))
         return -(right + _EPSILON).log().sum() / len(triples), len(triples)
