@@ -111,8 +111,7 @@ class PathRanker(Model):
         super().restore(arrays)
 
     def candidates(self, graph: Graph, query: Query) -> Reached:
-        if graph.num_relations != self.num_relations:
-            raise IndexError("the graph's relations are not those of the paths")
+        self.check(graph, query)
         arrivals = allocate(sight(graph, query), self.table.numpy(), self.config.floor)
         owner, firsts = number_distinct(arrivals.row, arrivals.end, graph.num_entities)
         return Reached(arrivals.row[firsts], arrivals.end[firsts], arrivals, owner)
@@ -175,10 +174,7 @@ class Classifying(GradientStage):
         self.max_steps = max(500, int(config.epochs * data.epoch) // config.batch_size)
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
-        config, graph = self.model.config, self.data.graph
-        triples = self.data.sample(rng, config.batch_size)
-        triples = triples[self.own_part(len(triples))]
-        query = self.data.query(triples, graph)
+        config, graph, (triples, query) = self.model.config, self.data.graph, self.own_batch(rng)
         found = self.model.candidates(graph, query)
         right = found.ends == triples[found.rows, 2]
         usable = ~stored_answers(sight(graph, query), found.rows, found.ends)
