@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from cogkr.core.devices import within_memory
+
 T = TypeVar("T")
 Handler = Callable[[list[Any]], Iterable[Any]]
 """Gives one result for each item, in order. A result that is an exception fails its own item alone."""
@@ -22,7 +24,8 @@ class Busy(Exception):
 
 def attempt(call: Callable[..., T], *arguments: Any) -> T | Exception:
     try:
-        return call(*arguments)
+        with within_memory():
+            return call(*arguments)
     except Exception as error:
         return error
 
@@ -70,8 +73,9 @@ class Worker:
 
 def _answer(handler: Handler, group: list[tuple[Any, Future]]) -> None:
     try:
-        for (_, future), result in zip(group, handler([item for item, _ in group]), strict=True):
-            (future.set_exception if isinstance(result, Exception) else future.set_result)(result)
+        with within_memory():
+            for (_, future), result in zip(group, handler([item for item, _ in group]), strict=True):
+                (future.set_exception if isinstance(result, Exception) else future.set_result)(result)
     except Exception as error:
         for _, future in group:
             if not future.done():

@@ -12,6 +12,7 @@ import torch
 
 from cogkr.blocks.flow import Hop, trace
 from cogkr.blocks.gradient import Embedding, GradientStage, training_dtype
+from cogkr.blocks.search import UNREACHED
 from cogkr.core.bounds import check_bounds
 from cogkr.core.explanation import Explanation
 from cogkr.core.model import Model, named_vectors
@@ -26,8 +27,7 @@ from cogkr.models.cognitive.factors import Factors
 from cogkr.models.cognitive.pagerank import pagerank, ranked_edges
 from cogkr.models.cognitive.search import Search, Step
 
-_UNREACHED = -70.0
-_LEAST_MASS = 1e-30  # its logarithm is above _UNREACHED
+_LEAST_MASS = 1e-30  # its logarithm is above UNREACHED
 _GRADIENT_FLOOR = 1e-4  # an edge whose gradient is a smaller part of one query's is passed over
 _MAX_EPOCHS = 30
 _MAX_FLOATS = 240_000_000
@@ -140,7 +140,7 @@ class CogKR(Model):
     def score(self, graph: Graph, query: Query) -> Scores:
         keys, masses = Search(self, graph, query).answers()
         values = np.log(np.maximum(masses, _LEAST_MASS))
-        return SparseScores(keys >> 32, keys & 0xFFFFFFFF, values, _UNREACHED, (len(query), graph.num_entities))
+        return SparseScores(keys >> 32, keys & 0xFFFFFFFF, values, UNREACHED, (len(query), graph.num_entities))
 
     @torch.no_grad()
     def searched(self, graph: Graph, query: Query) -> tuple[np.ndarray, np.ndarray]:
@@ -175,9 +175,8 @@ class _Training(GradientStage):
 
     def loss(self, rng: np.random.Generator) -> tuple[torch.Tensor, int]:
         whole, sampled = self.model.config.batch_size, self.model.config.policy_gradient
-        triples = self.data.sample(rng, whole, evenly=self.model.by_example)[self.own_part(whole)]
-        size, query = len(triples), self.data.query(triples, self.data.graph)
-        dtype = training_dtype(self.model.device)
+        triples, query = self.own_batch(rng, evenly=self.model.by_example)
+        size, dtype = len(triples), training_dtype(self.model.device)
         search = Search(self.model, self.data.graph, query, dtype, _GRADIENT_FLOOR / whole, rng)
         rows, scores = answer_scores(search.run(triples[:, 2], rng if sampled else None))
         if not sampled:
