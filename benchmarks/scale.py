@@ -12,6 +12,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ def stepping(reasoner: cogkr.Reasoner) -> Callable[[], Any]:
 
 
 def measure(folder: Path, method: str, graph: str, budget: str) -> dict[str, Any]:
-    data, path = generate(folder / graph, *GRAPHS[graph]), folder / f"{method}-{graph}.cogkr"
+    data, path = folder / graph, folder / f"{method}-{graph}.cogkr"
     settings = [word for setting in SETTINGS[method] for word in ("--set", setting)]
     trained = command("train", data, "-o", path, "--model", method, "--time", budget, *settings)
     tested = command("evaluate", path, data, "--direction", "tail")
@@ -81,7 +82,10 @@ def main() -> None:
     arguments = parser.parse_args()
     for run in arguments.runs:
         name, _, budget = run.partition("=")
-        row = measure(arguments.folder, *name.split("/"), budget or RUNS[name])
+        method, graph = name.split("/")
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:  # a command inherits its parent's peak memory
+            fresh.submit(generate, arguments.folder / graph, *GRAPHS[graph]).result()
+            row = fresh.submit(measure, arguments.folder, method, graph, budget or RUNS[name]).result()
         print(json.dumps({key: round(one, 3) if type(one) is float else one for key, one in row.items()}), flush=True)
 
 
