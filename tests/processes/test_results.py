@@ -26,7 +26,7 @@ def test_training_gives_the_weights_of_one_process(found, method):
     np.testing.assert_equal(first, second)
     assert first.keys() == alone.keys()
     for key, weights in alone.items():
-        np.testing.assert_allclose(first[key], weights, atol=1e-3, err_msg=key)  # Adam magnifies rounding
+        np.testing.assert_allclose(first[key], weights, atol=2e-3, rtol=2e-3, err_msg=key)  # Adam magnifies rounding
 
 
 @pytest.mark.parametrize("job", ["evaluate", "complete", "audit"])

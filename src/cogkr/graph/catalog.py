@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
@@ -69,6 +69,8 @@ class Catalog:
 
     def merged(self, other: Catalog) -> Catalog:
         """This catalog followed by the new names of `other`. Every existing index keeps its meaning."""
+        if all(getattr(other, part.name) == getattr(self, part.name) for part in fields(self)):
+            return self  # with all that was built on it
         others = () if other.entities == self.entities else other.entities
         return Catalog(
             [*self.entities, *(name for name in others if name not in self.entity_index)],

@@ -91,7 +91,8 @@ def _source(setting: Setting) -> str:
 def _cases(trained: Trained, setting: Setting, rng: np.random.Generator) -> _Cases:
     true, false, relations = setting.facts, setting.false_facts, setting.graph.num_relations
     if not len(false):
-        false = sampled_false(true[true[:, 1] < relations], setting.known, rng)
+        known = Graph(np.concatenate(setting.true), setting.graph.num_entities, relations)
+        false = sampled_false(true[true[:, 1] < relations], known, rng)
     facts = np.concatenate([true, false])
     scores, askable = np.full(len(facts), -np.inf), facts[:, 1] < relations
     model = trained.model.about(setting.catalog)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -61,9 +62,17 @@ class Setting:
     facts: np.ndarray
     false_facts: np.ndarray
     graph: Graph
-    known: Graph
+    true: list[np.ndarray]  # all that is known to be true, in parts that may overlap
     allowed: np.ndarray | None
     counts: dict[str, int]
+
+    @cached_property
+    def known(self) -> Graph:
+        """The true facts that share an entity with `facts`: all that it takes to filter their ranks."""
+        ends = np.zeros(self.graph.num_entities, bool)
+        ends[self.facts[:, ::2]] = True
+        near = [part.compress(ends[part[:, 0]] | ends[part[:, 2]], 0) for part in self.true]
+        return Graph(np.concatenate(near), self.graph.num_entities, self.graph.num_relations)
 
 
 def evaluate(
@@ -164,14 +173,15 @@ def set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, r
     sizes = len(catalog.entities), trained.graph.num_relations
 
     def usable(facts: np.ndarray) -> np.ndarray:
-        return facts[facts[:, 1] < sizes[1]]
+        return facts if len(catalog.relations) == sizes[1] else facts[facts[:, 1] < sizes[1]]
 
-    facts = np.unique(np.concatenate([getattr(data, name) for name in splits]), axis=0)
+    facts = data.graph(*splits).facts
     false = usable(np.concatenate([data.false_facts.get(name, no_facts()) for name in splits]))
     # Hiding is not enough for these: an embedding remembers the facts that it was trained on.
     learned = trained.has_learned(facts)
     # Facts of every relation leave the graph, as one may be the inverse twin of a fact that is evaluated.
-    graph = Graph(usable(base), *sizes)
+    as_stored = other is None and sizes[0] == trained.graph.num_entities
+    graph = trained.graph if as_stored else Graph(usable(base), *sizes)
     places = graph.find(facts[~learned])
     graph = graph.without(places[places >= 0]) if (places >= 0).any() else graph
     if relations:
@@ -199,8 +209,8 @@ def set_up(trained: Trained, data: Dataset, split: str, other: Dataset | None, r
         "facts_trained_on": learned.sum(),
         "graph_facts_ignored": len(base) - len(usable(base)),
     }
-    known = Graph(usable(np.concatenate([base, *true])), *sizes)
-    return Setting(catalog, title, facts, false, graph, known, allowed, {key: int(n) for key, n in counts.items()})
+    true = [usable(part) for part in (base, *true)]
+    return Setting(catalog, title, facts, false, graph, true, allowed, {key: int(n) for key, n in counts.items()})
 
 
 def notes_on(counts: dict[str, int], unaskable: str = "they count as a tie of all candidates") -> list[str]:

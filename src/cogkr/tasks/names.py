@@ -59,10 +59,9 @@ def _spellings(catalog: Catalog, name: str) -> set[str]:
 def translated(data: Dataset, catalog: Catalog) -> Dataset:
     """`data` in the indices of `catalog`, which gains its new names at the end."""
     merged = catalog.merged(data.catalog)
-    if catalog.entities == data.catalog.entities:
-        entities = np.arange(len(catalog.entities), dtype=np.int32)
-    else:
-        entities = np.array([merged.entity_index[name] for name in data.catalog.entities], np.int32)
+    if (catalog.entities, catalog.relations) == (data.catalog.entities, data.catalog.relations):
+        return Dataset(merged, data.train, data.valid, data.test, data.false_facts, data.tasks, data.candidates)
+    entities = np.array([merged.entity_index[name] for name in data.catalog.entities], np.int32)
     relations = np.array([merged.relation_index[name] for name in data.catalog.relations], np.int32)
 
     def moved(facts: np.ndarray) -> np.ndarray:
