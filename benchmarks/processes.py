@@ -46,12 +46,13 @@ def speed_of(model: cogkr.Reasoner) -> float:
 def training(data: cogkr.Dataset, method: str, seconds: float) -> cogkr.Reasoner:
     """With the default batch of each number of processes, and then with equal batches."""
     train = partial(cogkr.train, data, model=method, time=seconds, device="cpu")
-    batch = train(steps=2).info.settings["batch_size"]
+    usual = train(time=None, steps=2).info.settings  # those of the default budget, which a short run would narrow
+    batch, usual = usual["batch_size"], {key: value for key, value in usual.items() if not key.endswith("batch_size")}
 
     def speed(size: int) -> float:
-        return speed_of(train(settings={"batch_size": size}))
+        return speed_of(train(settings=usual | {"batch_size": size}))
 
-    small, large, model = alone(lambda: speed(batch)), alone(lambda: speed(2 * batch)), train()
+    small, large, model = alone(lambda: speed(batch)), alone(lambda: speed(2 * batch)), train(settings=usual)
     report(f"train {method}, default batches ({batch} and {2 * batch})", small, speed_of(model))
     report(f"train {method}, batches of {2 * batch}", large, speed_of(model))
     report(f"train {method}, batches of {batch}", small, speed(batch))
@@ -85,7 +86,7 @@ def answering(data: cogkr.Dataset, model: cogkr.Reasoner, size: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
-    parser.add_argument("--seconds", type=float, default=10, help="for each training run")
+    parser.add_argument("--seconds", type=float, default=20, help="for each training run")
     parser.add_argument("--size", type=int, default=10_000, help="facts to evaluate; questions; half those audited")
     arguments = parser.parse_args()
     if "TORCHELASTIC_RUN_ID" not in os.environ:

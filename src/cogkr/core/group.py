@@ -7,10 +7,12 @@ leaves a `scope` meets once more, and says why. That meeting pairs with whicheve
 from __future__ import annotations
 
 import json
+import os
 import socket
 import struct
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
 import torch
@@ -31,7 +33,8 @@ class Group:
         self._depth = self._busy = self._broken_depth = 0
         self._broken: BaseException | None = None  # what ended the scopes from `_broken_depth` inwards
         self._interrupted = False
-        self._gloo = distributed.new_group(backend="gloo")
+        with _deferring():
+            self._gloo = distributed.new_group(backend="gloo")
 
     def close(self) -> None:
         distributed.destroy_process_group(self._gloo)
@@ -64,8 +67,8 @@ class Group:
         """Each process's message, in order of rank."""
         with self._exchanging():
             slot = (_HEAD.pack(self._depth * leaving, len(message)) + message[:_ROOM]).ljust(_HEAD.size + _ROOM)
-            slots = torch.empty(self.size, len(slot), dtype=torch.uint8)
-            distributed.all_to_all_single(slots, _tensor(slot * self.size).view_as(slots), group=self._gloo)
+            slots, works = self._spread(_tensor(slot)[None], [1] * self.size)
+            _wait(works)
             depths, lengths = zip(*map(_HEAD.unpack_from, slots.numpy()), strict=True)
             overflows = [max(length - _ROOM, 0) for length in lengths]
             rest, works = self._spread(_tensor(message[_ROOM:]), overflows)
@@ -90,12 +93,16 @@ class Group:
         return [whole for whole, _ in joined]
 
     def _spread(self, own: torch.Tensor, counts: list[int]) -> tuple[torch.Tensor, list[distributed.Work]]:
-        """An all-gather of uneven parts with no padding: each process broadcasts its stretch of the result."""
+        """An all-gather of uneven parts with no padding: each process sends its stretch of the result to all others.
+
+        Gloo's collectives pass through a worker thread, which on busy cores takes five times as long as a short send.
+        """
         whole = own.new_empty(sum(counts), *own.shape[1:])
         stretches = whole.split(counts)
         stretches[self.rank].copy_(own)
-        senders = [rank for rank, count in enumerate(counts) if count]
-        return whole, [distributed.broadcast(stretches[rank], rank, self._gloo, True) for rank in senders]
+        others = [rank for rank in range(self.size) if rank != self.rank]
+        works = [self._gloo.recv([stretches[rank]], rank, 0) for rank in others if counts[rank]]
+        return whole, works + [self._gloo.send([stretches[self.rank]], rank, 0) for rank in others if len(own)]
 
     @contextmanager
     def _exchanging(self) -> Iterator[None]:
@@ -113,6 +120,20 @@ class Group:
                 self._interrupted = False
         if interrupted:
             raise KeyboardInterrupt
+
+
+@contextmanager
+def _deferring() -> Iterator[None]:
+    """Threads that start within the block never take a core from a running one as they wake.
+
+    Gloo's would interrupt a send, and then spin for a whole time slice on the lock that the sender holds.
+    """
+    with ExitStack() as stack:
+        if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            with suppress(OSError):  # a sandbox may refuse it
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 def _tensor(data: bytes) -> torch.Tensor:
