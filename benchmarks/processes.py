@@ -23,6 +23,8 @@ import numpy as np
 import cogkr
 from cogkr.core import world
 
+_ROUNDS = 3  # of training, whose speed is then the median
+
 
 def alone(job: Callable[[], Any]) -> Any:
     """What the job gives the first process, as JSON, when it has no help."""
@@ -52,10 +54,13 @@ def training(data: cogkr.Dataset, method: str, seconds: float) -> cogkr.Reasoner
     def speed(size: int) -> float:
         return speed_of(train(settings=usual | {"batch_size": size}))
 
-    small, large, model = alone(lambda: speed(batch)), alone(lambda: speed(2 * batch)), train(settings=usual)
-    report(f"train {method}, default batches ({batch} and {2 * batch})", small, speed_of(model))
-    report(f"train {method}, batches of {2 * batch}", large, speed_of(model))
-    report(f"train {method}, batches of {batch}", small, speed(batch))
+    speeds = []
+    for _ in range(_ROUNDS):
+        one, model = alone(lambda: speed(batch)), train(settings=usual)
+        speeds.append((one, speed_of(model), speed(batch)))
+    one, two, halves = np.median(speeds, 0)
+    report(f"train {method}, a default batch of {batch} for each", one, two)
+    report(f"train {method}, one batch of {batch} shared", one, halves)
     return model
 
 
@@ -86,7 +91,7 @@ def answering(data: cogkr.Dataset, model: cogkr.Reasoner, size: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
-    parser.add_argument("--seconds", type=float, default=20, help="for each training run")
+    parser.add_argument("--seconds", type=float, default=12, help="for each training run")
     parser.add_argument("--size", type=int, default=10_000, help="facts to evaluate; questions; half those audited")
     arguments = parser.parse_args()
     if "TORCHELASTIC_RUN_ID" not in os.environ:
