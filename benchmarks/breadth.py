@@ -85,7 +85,7 @@ def jobs(folder: Path, data: cogkr.Dataset, path: Path, copies: int) -> dict[str
 
     return {
         "--help": Job(["--help"]),
-        "models": Job(["models"], cogkr.methods),
+        "models": Job(["models"]),
         "demo": Job(["demo"], cogkr.demo),
         "inspect": Job(["inspect", folder], lambda: cogkr.inspect(folder), linear=True),
         "convert": Job(

@@ -47,10 +47,12 @@ class Embedding(torch.nn.Module):
 
     def forward(self, ids: np.ndarray | torch.Tensor) -> torch.Tensor:
         """The vectors [n, width] of `ids`. An id past the last is an entity new to the model, and gets zeros."""
-        new, device = ids >= len(self.weight), self.weight.device
-        rows = self.weight.index_select(0, put(ids.clip(max=len(self.weight) - 1), device))
+        weight = self.weight
+        new, device = ids >= weight.shape[0], weight.device
         if isinstance(new, torch.Tensor) or new.any():  # asking a device would wait for it
-            rows.masked_fill_(put(new, device)[:, None], 0)
+            rows = weight.index_select(0, put(ids * ~new, device)).masked_fill_(put(new, device)[:, None], 0)
+        else:
+            rows = weight.index_select(0, put(np.ascontiguousarray(ids), device))
         if torch.is_grad_enabled():
             self._taken.append((ids, rows.requires_grad_()))
         return rows

@@ -21,6 +21,7 @@ SLOPE = np.float32(0.01)
 SELF_LOOP = -1
 """The fact id of the edge by which attention stays where it is."""
 _BARRED = -2
+_FEW_ROWS = 48  # take less time than waking a thread
 _AHEAD = 3  # edges to prefetch ahead
 
 
@@ -253,12 +254,13 @@ def _backward_columns(
                 add_to(d_states, state, column, d_x)
 
 
-def by_columns(work: Callable[..., None], width: int, *arguments: Any) -> None:
-    """`work(first, last, *arguments)` on a range of columns for each thread.
+def by_columns(work: Callable[..., None], shape: torch.Size, *arguments: Any) -> None:
+    """`work(first, last, *arguments)` on a range of columns of a matrix of this `shape` for each thread.
 
     Scatters then need no locks, and add in one order on any thread count.
     """
-    in_parallel(lambda part: work(part.start * LANES, part.stop * LANES, *arguments), width // LANES)
+    rows, count = shape[0], shape[1] // LANES
+    in_parallel(lambda part: work(part.start * LANES, part.stop * LANES, *arguments), count, count * (rows < _FEW_ROWS))
 
 
 class _Expand(Fused):
@@ -275,7 +277,7 @@ class _Expand(Fused):
         d_sources = torch.zeros(ctx.sources.shape)
         values = (ctx.sources, *(storage.values for storage in ctx.storages))
         grads = (d_sources.numpy(), *(storage.grad.numpy() for storage in ctx.storages))
-        by_columns(_backward_columns, d_sources.shape[1], ctx.out, live[:count], weights[:count], values, grads)
+        by_columns(_backward_columns, d_sources.shape, ctx.out, live[:count], weights[:count], values, grads)
         return d_sources, *[torch.zeros(())] * 3, None, None, None, None
 
 

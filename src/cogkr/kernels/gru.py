@@ -66,14 +66,14 @@ class _Messages(Fused):
         ctx.links, ctx.values = links, tuple(part.detach().numpy() for part in inputs)
         result = torch.empty(len(inputs[0]), inputs[-1].shape[1])
         forward_only = (np.empty((0, 0), np.float32),) * 4
-        by_columns(_messages, result.shape[1], links, ctx.values, result.numpy(), forward_only)
+        by_columns(_messages, result.shape, links, ctx.values, result.numpy(), forward_only)
         return result
 
     @staticmethod
     def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         grads = [torch.zeros(part.shape) for part in ctx.values]
         arrays = tuple(part.numpy() for part in grads)
-        by_columns(_messages, grad.shape[1], ctx.links, ctx.values, grad.contiguous().numpy(), arrays)
+        by_columns(_messages, grad.shape, ctx.links, ctx.values, grad.contiguous().numpy(), arrays)
         return None, *grads
 
 

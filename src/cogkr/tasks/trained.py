@@ -105,14 +105,15 @@ def opened(path: Path, device: torch.device) -> tuple[Trained, Checkpoint | None
 
     So a huge table is read from the file at first. It soon moves into memory, out of reach of any change there.
     """
-    trained, checkpoint = load(path, mapped=os.name == "posix")  # elsewhere a mapping locks the file
+    mapped = os.name == "posix"  # elsewhere a mapping locks the file
+    trained, checkpoint = load(path, mapped)
     weights = trained.model.to(device).parameters()
 
     def move() -> None:
         for weight in huge:
             weight.data = torch.from_numpy(weight.detach().numpy().copy())
 
-    if huge := [weight for weight in weights if weight.is_cpu and weight.nbytes >= modelfile.HUGE]:
+    if huge := [weight for weight in weights if mapped and weight.is_cpu and weight.nbytes >= modelfile.HUGE]:
         timer = threading.Timer(_MAPPED_SECONDS, move)
         timer.daemon = True
         timer.start()
