@@ -124,7 +124,7 @@ def test_ctrl_c_spares_a_finished_model(planted, toy_file, path, stop_at, resume
 
 
 def test_ctrl_c_while_calibrating_keeps_the_training(toy, planted, path, monkeypatch):
-    monkeypatch.setattr(Calibration, "fitted", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(Calibration, "fitted", lambda *_: signal.default_int_handler(signal.SIGINT, None))
     with pytest.raises(KeyboardInterrupt):
         cogkr.train(planted, path, model="toy", steps=20)
     assert cogkr.load(path).evaluate(planted).mrr == 1
